@@ -4,6 +4,7 @@
 //! Use lists thus keep the parts up to date as they are rewritten in turn. The operands of the node in hand are legal
 //! values, constants or bundles; a rule must not ask for the parts of a value that it has just made.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use graver_ir::{
@@ -75,6 +76,8 @@ pub(crate) struct Rewriter<'a> {
     /// Where new nodes go.
     pub position: Position,
     pub loc: Loc,
+    /// The last answer of [`Rewriter::layout`]. A rule asks about one vector again for each of its lanes.
+    last_layout: Cell<(Type, ValueLayout)>,
 }
 
 impl<'a> Rewriter<'a> {
@@ -84,7 +87,16 @@ impl<'a> Rewriter<'a> {
         legality: &'a dyn Legality,
         state: &'a mut RewriteState,
     ) -> Self {
-        Rewriter { module, f, legality, state, position: Position::End(Function::ENTRY), loc: Loc::UNKNOWN }
+        let last_layout = Cell::new((Type::VOID, ValueLayout::Legal));
+        Rewriter {
+            module,
+            f,
+            legality,
+            state,
+            position: Position::End(Function::ENTRY),
+            loc: Loc::UNKNOWN,
+            last_layout,
+        }
     }
 
     #[inline]
@@ -98,7 +110,13 @@ impl<'a> Rewriter<'a> {
     }
 
     pub fn layout(&self, ty: Type) -> ValueLayout {
-        ValueLayout::of(ty, self.legality)
+        let (last_type, last_layout) = self.last_layout.get();
+        if last_type == ty {
+            return last_layout;
+        }
+        let layout = ValueLayout::of(ty, self.legality);
+        self.last_layout.set((ty, layout));
+        layout
     }
 
     pub fn move_before(&mut self, anchor: Value) {
@@ -106,23 +124,31 @@ impl<'a> Rewriter<'a> {
         self.loc = self.f.loc(anchor);
     }
 
+    /// A shuffle's indices are no value that a register must hold.
+    #[inline]
+    fn held_operands(&self, node: Value) -> &[Value] {
+        let operands = self.f.operands(node);
+        if self.f.op(node) == Op::Shuffle { &operands[..2] } else { operands }
+    }
+
     /// The types of a node's operands, then of its results.
     #[inline]
     pub fn types_of(&self, node: Value) -> impl Iterator<Item = Type> + '_ {
-        let operands = self.f.operands(node);
-        let operands = if self.f.op(node) == Op::Shuffle { &operands[..2] } else { operands };
-        operands.iter().copied().chain(self.f.results(node)).map(|value| self.ty(value))
+        self.held_operands(node).iter().copied().chain(self.f.results(node)).map(|value| self.ty(value))
     }
 
     #[inline]
     pub fn has_legal_types(&self, node: Value) -> bool {
-        self.types_of(node).all(|ty| self.is_legal(ty))
+        self.held_operands(node).iter().all(|&operand| self.is_legal(self.ty(operand)))
+            && self.f.results(node).all(|result| self.is_legal(self.ty(result)))
     }
 
     #[inline]
     pub fn is_legal_node(&self, node: Value) -> bool {
         match self.f.op(node) {
             Op::Phi => self.is_legal(self.ty(node)),
+            // Every target has these, and their types are fixed.
+            Op::Jump | Op::Branch => true,
             Op::Switch | Op::Thread | Op::ThreadPointer => true,
             Op::CallFrameAddress => self.f.is_zero(self.f.operand(node, 0)),
             Op::Publish | Op::RefToInt | Op::IntToRef => !self.types_of(node).any(Type::is_vector),
