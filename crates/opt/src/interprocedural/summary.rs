@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 
 use graver_ir::analysis::Analyses;
 use graver_ir::{Block, BundleKind, CostKind, FnAttrs, Function, Module, Op, Role, SymbolId, Type, Value};
+use smallvec::SmallVec;
 
 use super::effects::Effects;
 use super::inline::stops_everything;
@@ -49,6 +50,14 @@ const MAX_TIMED_SIZE: u32 = 120;
 /// All functions that take less time than this are alike to the inliner.
 pub(super) const QUICK_TIME: f32 = 40.0;
 
+#[derive(Clone, Copy, Default)]
+struct BlockSize {
+    size: u32,
+    calls: u32,
+}
+
+type BlockSizes = SmallVec<[BlockSize; 32]>;
+
 #[derive(Default)]
 pub(crate) struct Summary {
     pub traits: Traits,
@@ -73,6 +82,8 @@ pub(crate) struct Summary {
     pub may_gain_from_constants: bool,
     /// One bit for each of the first parameters that is only the address of loads and stores, at fixed offsets.
     accessed_params: u32,
+    /// One bit for each of the first parameters that is only stored, returned or passed on, so its value decides nothing.
+    forwarded_params: u32,
     /// `None` if another definition may run instead.
     pub effects: Option<Effects>,
 }
@@ -85,25 +96,36 @@ impl Summary {
 
     /// What copying the body takes: its blocks and its traits. It has no size, time or effects.
     pub fn of_structure(symbol: SymbolId, f: &Function, analyses: &mut Analyses) -> Summary {
-        Summary::scan(symbol, f, analyses, |_| 0)
+        Summary::scan(symbol, f, analyses, |_| 0).0
     }
 
-    fn scan(symbol: SymbolId, f: &Function, analyses: &mut Analyses, size_of: impl Fn(Value) -> u32) -> Summary {
+    /// Also gives what each of the summary's blocks holds.
+    fn scan(
+        symbol: SymbolId,
+        f: &Function,
+        analyses: &mut Analyses,
+        size_of: impl Fn(Value) -> u32,
+    ) -> (Summary, BlockSizes) {
         analyses.need_order(f);
         let order = analyses.order(f);
         let mut summary = Summary { time: f32::INFINITY, blocks: order.blocks().into(), ..Summary::default() };
         summary.traits.set(Traits::HAS_CYCLE, order.has_cycle());
         summary.may_gain_from_constants = order.has_cycle();
+        let mut sizes = BlockSizes::with_capacity(order.blocks().len());
         for &block in order.blocks() {
             if f.label(block).is_some() {
                 summary.traits |= Traits::NEVER_INLINE;
             }
+            let mut own = BlockSize::default();
             for node in f.nodes(block) {
-                summary.size = summary.size.saturating_add(size_of(node));
+                own.size = own.size.saturating_add(size_of(node));
+                own.calls += u32::from(matches!(f.op(node), Op::Call | Op::Invoke));
                 summary.add_node(f, symbol, node);
             }
+            summary.size = summary.size.saturating_add(own.size);
+            sizes.push(own);
         }
-        summary
+        (summary, sizes)
     }
 
     pub fn new(
@@ -114,7 +136,7 @@ impl Summary {
         costs: CostModel,
         level: Level,
     ) -> Summary {
-        let mut summary = Summary::scan(symbol, f, analyses, |node| costs.of_node(f, node, CostKind::Size));
+        let (mut summary, sizes) = Summary::scan(symbol, f, analyses, |node| costs.of_node(f, node, CostKind::Size));
         let mut walker = PointerWalker::default();
         let is_simple = !summary.traits.intersects(Traits::HAS_CYCLE | Traits::HAS_CALLS);
         if is_simple && summary.size as f32 <= QUICK_TIME {
@@ -122,7 +144,10 @@ impl Summary {
             summary.time = summary.size as f32;
         } else if summary.size <= max_estimated_size(level) && !f.attrs.contains(FnAttrs::NO_INLINE) {
             summary.is_estimated = true;
-            summary.weigh_blocks(f, costs, analyses);
+            summary.weigh_blocks(f, &sizes, analyses);
+            for (index, &param) in f.params().iter().take(32).enumerate() {
+                summary.forwarded_params |= u32::from(is_only_forwarded(f, param)) << index;
+            }
         }
         if summary.time.is_finite() {
             for (index, &param) in f.params().iter().take(32).enumerate() {
@@ -143,7 +168,7 @@ impl Summary {
     }
 
     /// Finds the traits of the blocks, and the time: the instructions that run, and [`CALLEE_TIME`] for each call.
-    fn weigh_blocks(&mut self, f: &Function, costs: CostModel, analyses: &mut Analyses) {
+    fn weigh_blocks(&mut self, f: &Function, sizes: &[BlockSize], analyses: &mut Analyses) {
         analyses.need_frequencies(f);
         let frequencies = analyses.frequencies(f);
         let loops = analyses.loops(f);
@@ -151,13 +176,7 @@ impl Summary {
         let has_warm_path = !frequencies.is_cold(Function::ENTRY);
         let mut time = 0.0;
         self.block_traits.reserve_exact(self.blocks.len());
-        for &block in &self.blocks {
-            let mut size = 0;
-            let mut calls = 0;
-            for node in f.nodes(block) {
-                size += costs.of_node(f, node, CostKind::Size);
-                calls += u32::from(matches!(f.op(node), Op::Call | Op::Invoke));
-            }
+        for (&block, &BlockSize { size, calls }) in self.blocks.iter().zip(sizes) {
             time += frequencies.of(block) * (size + CALLEE_TIME * calls) as f32;
             let mut traits = BlockTraits::empty();
             if frequencies.of(block) < COLD_FREQUENCY || has_warm_path && frequencies.is_cold(block) {
@@ -194,7 +213,12 @@ impl Summary {
         param < 32 && self.accessed_params >> param & 1 != 0
     }
 
-    #[inline]
+    /// Whether knowing the argument could make the function shorter.
+    pub fn examines(&self, param: usize) -> bool {
+        param >= 32 || self.forwarded_params >> param & 1 == 0
+    }
+
+    #[inline(always)]
     fn add_node(&mut self, f: &Function, symbol: SymbolId, node: Value) {
         match f.op(node) {
             Op::Alloca => {
@@ -237,6 +261,14 @@ impl Summary {
 /// A longer function is not examined at each call: it would be copied whole before it shrank.
 fn max_estimated_size(level: Level) -> u32 {
     if level == Level::O3 { 1500 } else { 400 }
+}
+
+fn is_only_forwarded(f: &Function, param: Value) -> bool {
+    f.uses(param).all(|slot| match f.op(f.user(slot)) {
+        // The first operand is the callee, or the address.
+        Op::Call | Op::Invoke | Op::Store => f.operand_index(slot) > 0,
+        op => op == Op::Return,
+    })
 }
 
 /// Whether a pointer is used, and only for accesses of fixed sizes at fixed offsets.

@@ -61,7 +61,9 @@ struct Estimate {
 impl Estimator {
     /// A quick test that [`Estimator::size_at`] could succeed.
     pub fn may_fit(f: &Function, Candidate { call, summary, .. }: Candidate, limit: u32) -> bool {
-        summary.size - summary.cold_size <= limit || summary.is_estimated && count_known_arguments(f, call) > 0
+        let may_shorten = |(index, &arg): (usize, &Value)| is_known(f, arg) && summary.examines(index);
+        summary.size - summary.cold_size <= limit
+            || summary.is_estimated && f.call_args(call).iter().enumerate().any(may_shorten)
     }
 
     /// `None` if it is too long for `limit`.
@@ -211,7 +213,12 @@ fn origin_of_number(interval: IntRange) -> Origin {
 
 /// How many arguments of a call could make its callee shorter.
 pub(super) fn count_known_arguments(f: &Function, call: Value) -> u32 {
-    f.call_args(call).iter().filter(|&&arg| f.is_constant(arg) || is_stack_address(f, arg)).count() as u32
+    f.call_args(call).iter().filter(|&&arg| is_known(f, arg)).count() as u32
+}
+
+#[inline]
+fn is_known(f: &Function, arg: Value) -> bool {
+    f.is_constant(arg) || is_stack_address(f, arg)
 }
 
 /// Whether a value is a fixed place in a stack slot.
