@@ -3,7 +3,7 @@
 //! Every access is decomposed, most several times, so this form has a fixed size and a short path for a field. Scalar
 //! evolution's `Linear` takes any number of terms, and is much slower to build.
 
-use graver_ir::{Flags, Function, Op, PackedOption, SymbolId, Value};
+use graver_ir::{Block, Flags, Function, Op, PackedOption, SymbolId, Value};
 
 /// How many `PtrAdd`s one address looks through.
 const MAX_STEPS: usize = 8;
@@ -172,6 +172,14 @@ impl Address {
     pub fn inputs(&self) -> impl Iterator<Item = Value> + use<> {
         let base = if let Base::Value(value) = self.base { Some(value) } else { None };
         [base, self.terms[0].index.expand(), self.terms[1].index.expand()].into_iter().flatten()
+    }
+
+    /// Whether `block` defines any of the inputs.
+    #[inline]
+    pub fn has_input_in(&self, f: &Function, block: Block) -> bool {
+        let is_local = |input: Value| f.defining_block(input) == Some(block);
+        matches!(self.base, Base::Value(base) if is_local(base))
+            || self.terms.iter().any(|term| term.index.expand().is_some_and(is_local))
     }
 
     /// Whether two accesses from one base are apart whatever their differing indices are.

@@ -66,6 +66,9 @@ impl Pass for HoistConstants {
             return;
         }
         self.collect(f, cx);
+        if self.uses.is_empty() {
+            return;
+        }
         cx.analyses.need_frequencies(f);
         refill(&mut self.candidates, f.block_count(), CandidateBlock::default());
         self.steps_left = STEPS_PER_VALUE * f.value_count();

@@ -118,7 +118,13 @@ impl RangeFacts {
     /// What was recorded for a value, if anything.
     #[inline]
     pub fn recorded(&self, value: Value) -> Option<IntRange> {
-        self.known(value).interval
+        self.known.get(value.index())?.interval
+    }
+
+    /// The one number that was recorded for a value.
+    #[inline]
+    pub fn constant(&self, value: Value) -> Option<u64> {
+        self.known.get(value.index())?.interval.as_ref()?.constant()
     }
 
     /// The interval of a value of a tracked type.

@@ -86,7 +86,7 @@ impl Propagate {
         while let Some(node) = cursor {
             cursor = f.next(node);
             let op = f.op(node);
-            if op != Op::Phi {
+            if op != Op::Phi && f.operands(node).iter().any(|&operand| self.facts.constant(operand).is_some()) {
                 self.substitute_constants(f, rewrites, node);
             }
             match op {
@@ -144,11 +144,10 @@ impl Propagate {
         }
     }
 
-    #[inline]
     fn substitute_constants(&mut self, f: &mut Function, rewrites: &mut Rewrites, node: Value) {
         for index in 0..f.operands(node).len() {
             let operand = f.operand(node, index);
-            if let Some(bits) = self.facts.recorded(operand).and_then(IntRange::constant)
+            if let Some(bits) = self.facts.constant(operand)
                 && !f.is_constant(operand)
                 && rewrites.allow()
             {

@@ -222,13 +222,19 @@ fn promotable_location(
     }
     let ty = f.ty(f.operand(store, 1));
     let mut location = aliases.access(f, store)?.location;
-    let remaining =
-        survey.accesses.iter().filter(|access| f.op(access.node) != Op::Removed && !is_outside(access.node));
+    let is_remaining = |access: &&Access| f.op(access.node) != Op::Removed && !is_outside(access.node);
     let is_member = move |access: &&Access| {
         matches!(access.kind, AccessKind::Load | AccessKind::Store)
             && access.location.is_same(&location)
+            && f.op(access.node) != Op::Removed
             && f.accessed_type(access.node) == ty
     };
+    // Most stores fail here, often at the first call. Further down the location can only lose its type and scopes.
+    let mut other_writers = survey.writers.iter().map(|&index| &survey.accesses[index]).filter(|it| !is_member(it));
+    if other_writers.any(|other| is_remaining(&other) && aliases.may_change(f, other, &location)) {
+        return None;
+    }
+    let remaining = survey.accesses.iter().filter(is_remaining);
     let members: SmallVec<[Value; 8]> = remaining.clone().filter(is_member).map(|access| access.node).collect();
     if !members.contains(&store) {
         return None;

@@ -28,7 +28,8 @@ const MAX_ADDRESS_DEPTH: u32 = 4;
 /// A block whose end the search has reached.
 struct VisitedBlock {
     block: Block,
-    location: Location,
+    /// An index into [`Loads::locations`].
+    location: usize,
     source: Option<AvailableValue>,
 }
 
@@ -36,6 +37,8 @@ struct VisitedBlock {
 pub(super) struct Loads {
     history: History,
     visits: Vec<VisitedBlock>,
+    /// The load's own location, and then what phi translation has made of it. Most blocks share one.
+    locations: Vec<Location>,
     /// For each block, where it is in `visits` if it is there at all.
     visit_places: Vec<u32>,
     is_in_loop_header: bool,
@@ -152,7 +155,7 @@ impl Loads {
             }
             let Some(pred) = f.single_pred(join) else { break };
             query.steps = query.steps.checked_sub(1)?;
-            if location.address.inputs().any(|input| f.defining_block(input) == Some(join)) {
+            if location.address.has_input_in(f, join) {
                 return None;
             }
             is_anticipated &= f.succs(pred).len() == 1;
@@ -166,10 +169,13 @@ impl Loads {
         // A load must not rise above the start of its object's life.
         is_anticipated &= !query.may_be_stale;
         self.visits.clear();
+        self.locations.clear();
+        self.locations.push(*location);
+        let is_computed_in_join = location.address.has_input_in(f, join);
         let mut unavailable = None;
         for (index, &edge) in f.preds(join).iter().enumerate() {
             let first = self.visits.len();
-            let location = phi_translate(f, aliases, location, join, index)?;
+            let location = if is_computed_in_join { self.translate(f, aliases, 0, join, index)? } else { 0 };
             if self.search_from(f, aliases, edge.block, location, query).is_none() {
                 self.visits.truncate(first);
                 if !is_anticipated || unavailable.is_some() {
@@ -193,10 +199,25 @@ impl Loads {
         self.visits.get(*self.visit_places.get(block.index())? as usize).filter(|visit| visit.block == block)
     }
 
+    /// Adds to `locations` what [`phi_translate`] makes of one of them.
+    fn translate(
+        &mut self,
+        f: &Function,
+        aliases: &mut Aliases,
+        at: usize,
+        block: Block,
+        index: usize,
+    ) -> Option<usize> {
+        let translated = phi_translate(f, aliases, &self.locations[at], block, index)?;
+        self.locations.push(translated);
+        Some(self.locations.len() - 1)
+    }
+
     /// `None` if the block was reached before with another address.
-    fn reach(&mut self, block: Block, location: Location) -> Option<()> {
-        if let Some(earlier) = self.visit(block) {
-            return earlier.location.is_same(&location).then_some(());
+    #[inline]
+    fn reach(&mut self, block: Block, location: usize) -> Option<()> {
+        if let Some(&VisitedBlock { location: earlier, .. }) = self.visit(block) {
+            return (earlier == location || self.locations[earlier].is_same(&self.locations[location])).then_some(());
         }
         if block.index() >= self.visit_places.len() {
             self.visit_places.resize(block.index() + 1, 0);
@@ -212,18 +233,24 @@ impl Loads {
         f: &Function,
         aliases: &mut Aliases,
         start: Block,
-        location: Location,
+        location: usize,
         query: &mut LoadQuery,
     ) -> Option<()> {
         let mut next = self.visits.len();
         self.reach(start, location)?;
         while let Some(&VisitedBlock { block, location, .. }) = self.visits.get(next) {
             query.steps = query.steps.checked_sub(2)?;
-            match self.history.search_block(f, aliases, block, &location, query) {
+            match self.history.search_block(f, aliases, block, &self.locations[location], query) {
                 Dependence::Found(source) => self.visits[next].source = Some(source),
                 Dependence::Transparent if (1..=MAX_PREDS).contains(&f.preds(block).len()) => {
+                    let is_computed_here = self.locations[location].address.has_input_in(f, block);
                     for (index, pred) in f.preds(block).iter().enumerate() {
-                        self.reach(pred.block, phi_translate(f, aliases, &location, block, index)?)?;
+                        let there = if is_computed_here {
+                            self.translate(f, aliases, location, block, index)?
+                        } else {
+                            location
+                        };
+                        self.reach(pred.block, there)?;
                     }
                 }
                 Dependence::Transparent | Dependence::Clobbered => return None,
@@ -271,9 +298,6 @@ impl Loads {
 #[inline]
 fn phi_translate(f: &Function, aliases: &mut Aliases, at: &Location, block: Block, index: usize) -> Option<Location> {
     let is_local = |input: Value| f.defining_block(input) == Some(block);
-    if !at.address.inputs().any(is_local) {
-        return Some(*at);
-    }
     if at.address.inputs().any(|input| is_local(input) && f.op(input) != Op::Phi) {
         return None;
     }
