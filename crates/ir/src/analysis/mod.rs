@@ -85,7 +85,7 @@ impl Analyses {
     /// Returns whether any block was removed. The order is fresh afterwards.
     pub fn remove_unreachable_blocks(&mut self, f: &mut Function) -> bool {
         self.need_order(f);
-        if self.order.blocks().len() < f.block_count() {
+        if self.order.blocks().len() < f.live_block_count() {
             for block in f.all_blocks() {
                 if !self.order.is_reachable(block) && !f.is_block_removed(block) {
                     f.remove_block(block);

@@ -88,6 +88,12 @@ impl Function {
         self.blocks.len()
     }
 
+    /// How many blocks have not been removed.
+    #[inline]
+    pub fn live_block_count(&self) -> usize {
+        self.blocks.len() - self.removed_blocks as usize
+    }
+
     /// Every block number so far. A removed block is among them, without nodes or edges.
     #[inline]
     pub fn all_blocks(&self) -> impl DoubleEndedIterator<Item = Block> + use<> {
@@ -476,6 +482,7 @@ impl Function {
         self.touch_cfg();
         let data = &mut self.blocks[block.index()];
         data.label = None.into();
+        self.removed_blocks += u32::from(!data.is_removed);
         data.is_removed = true;
     }
 

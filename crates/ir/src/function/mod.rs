@@ -19,6 +19,7 @@ mod splats;
 
 use cranelift_entity::{EntityRef, entity_impl, packed_option::PackedOption};
 use hashbrown::HashTable;
+use smallvec::SmallVec;
 
 pub use bindings::{Anchor, Binding, Bindings, BoundOperand};
 pub use blocks::{Edge, Pred, Succ};
@@ -96,8 +97,9 @@ pub struct Function {
     /// Parallel to `operands`.
     links: Vec<operands::UseLink>,
     blocks: Vec<blocks::BlockData>,
+    removed_blocks: u32,
     indirect_homes: Vec<Block>,
-    params: Vec<Value>,
+    params: SmallVec<[Value; 4]>,
     constants: HashTable<Value>,
     /// The newest `Symbol`. Each has the one before it as its `prev`.
     last_symbol: PackedOption<Value>,
@@ -113,7 +115,14 @@ impl Function {
 
     /// A function with its parameters and an empty entry block.
     pub fn new(signature: &Signature, attrs: FnAttrs) -> Function {
-        let mut function = Function::default();
+        // Growing from nothing would take a good share of the time for a small function.
+        const FIRST_NODES: usize = 64;
+        let mut function = Function {
+            nodes: Vec::with_capacity(FIRST_NODES),
+            operands: Vec::with_capacity(2 * FIRST_NODES),
+            links: Vec::with_capacity(2 * FIRST_NODES),
+            ..Function::default()
+        };
         function.reset(signature, attrs);
         function
     }
@@ -129,6 +138,7 @@ impl Function {
         self.operands.clear();
         self.links.clear();
         self.blocks.clear();
+        self.removed_blocks = 0;
         self.indirect_homes.clear();
         // A table takes time to clear, and memory in each clone, for all the capacity that a large function gave it.
         if self.constants.capacity() > 4 * self.constants.len() + 64 {

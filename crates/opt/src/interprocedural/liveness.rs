@@ -3,6 +3,7 @@
 //! The linker keeps or drops a comdat group as a whole, so one live member keeps the rest.
 
 use graver_ir::{Bodies, EntitySet, Module, SecondaryMap, SymbolId, SymbolKind, Variable};
+use smallvec::SmallVec;
 
 use crate::Rewrites;
 
@@ -43,7 +44,8 @@ pub(crate) fn for_each_static_reference(kind: &SymbolKind, mut visit: impl FnMut
 }
 
 pub(super) fn remove_dead_symbols(module: &mut Module, bodies: &mut Bodies) {
-    let mut groups: SecondaryMap<_, Vec<SymbolId>> = SecondaryMap::new();
+    let mut groups: SecondaryMap<_, SmallVec<[SymbolId; 2]>> = SecondaryMap::new();
+    groups.resize(module.comdats.len());
     let mut has_labels = EntitySet::new();
     let mut aliases: SecondaryMap<SymbolId, Vec<SymbolId>> = SecondaryMap::new();
     for (id, symbol) in &module.symbols {
@@ -66,7 +68,7 @@ pub(super) fn remove_dead_symbols(module: &mut Module, bodies: &mut Bodies) {
         let mut targets = members.clone();
         while let Some(target) = targets.pop() {
             let found = std::mem::take(&mut aliases[target]);
-            members.extend(found.iter().filter(|&&alias| !module.symbols[alias].linkage.is_local()));
+            members.extend(found.iter().copied().filter(|&alias| !module.symbols[alias].linkage.is_local()));
             targets.extend(found);
         }
     }
@@ -83,7 +85,7 @@ pub(super) fn remove_dead_symbols(module: &mut Module, bodies: &mut Bodies) {
                 }
             }
             if let Some(comdat) = symbol.comdat {
-                pending.append(&mut groups[comdat]);
+                pending.extend(groups[comdat].drain(..));
             }
         }
     }
