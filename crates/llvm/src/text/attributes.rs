@@ -25,6 +25,9 @@ impl<S: NameScope> Parser<'_, S> {
         if self.text.eat_bytes(b"align 8 ") {
             attrs.align = Some(Align::new(8));
         }
+        if self.text.eat_bytes(b"dereferenceable(") {
+            attrs.dereferenceable = self.text.dereferenceable_bytes()?;
+        }
         while matches!(self.text.peek(), b'a'..=b'z' | b'"') && !self.text.is_surely_at_type() {
             if !self.value_attr(&mut attrs)? {
                 break;
@@ -62,7 +65,8 @@ impl<S: NameScope> Parser<'_, S> {
             }
             ValueAttr::Align => attrs.align = Some(self.text.alignment()?),
             ValueAttr::Dereferenceable => {
-                attrs.dereferenceable = self.text.number_in_parentheses()?.try_into().unwrap_or(u32::MAX);
+                self.text.expect(b'(')?;
+                attrs.dereferenceable = self.text.dereferenceable_bytes()?;
             }
             ValueAttr::Captures if self.text.eat_bytes(b"(none)") => attrs.flags |= ParamFlags::NO_CAPTURE,
             ValueAttr::Captures => {
@@ -88,6 +92,14 @@ fn captures_only_address(arguments: &[u8]) -> bool {
 impl Cursor<'_> {
     fn skip_arguments(&mut self) -> Result<()> {
         if self.peek() == b'(' { self.skip_group(b'(', b')') } else { Ok(()) }
+    }
+
+    /// What follows `dereferenceable(`.
+    #[inline]
+    fn dereferenceable_bytes(&mut self) -> Result<u32> {
+        let bytes = self.number()?;
+        self.expect(b')')?;
+        Ok(bytes.try_into().unwrap_or(u32::MAX))
     }
 
     /// `N`, `(N)` or, in an attribute group, `=N`.

@@ -16,13 +16,21 @@ static CLASSES: [u8; 256] = {
     while byte < 128 {
         classes[byte as usize] = match byte {
             b' ' | b'\t' | b'\r' | b'\n' | b';' | b'/' => BLANK,
-            b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'-' | b'$' | b'.' | b'_' => NAME,
+            _ if suits_name(byte) => NAME,
             _ => 0,
         };
         byte += 1;
     }
     classes
 };
+
+/// As [`is_name_byte`], but without the table, so that many bytes can be tested at once.
+#[inline(always)]
+const fn suits_name(byte: u8) -> bool {
+    let is_letter = (byte | 0x20).wrapping_sub(b'a') < 26;
+    let is_digit = byte.wrapping_sub(b'0') < 10;
+    is_letter | is_digit | (byte == b'-') | (byte == b'.') | (byte == b'$') | (byte == b'_')
+}
 
 /// Whether the byte may be part of a name without quotes.
 #[inline(always)]
@@ -303,9 +311,8 @@ impl<'s> Cursor<'s> {
         // Mangled names are long, so they are passed over in strides.
         let start = self.position + offset;
         let rest = self.source.get(self.position + offset..).unwrap_or_default();
-        let is_all_name =
-            |bytes: &&[u8; 8]| bytes.iter().fold(NAME, |all, &byte| all & CLASSES[usize::from(byte)]) == NAME;
-        let strides = 8 * rest.as_chunks().0.iter().take_while(is_all_name).count();
+        let is_all_name = |bytes: &&[u8; 16]| bytes.iter().fold(true, |all, &byte| all & suits_name(byte));
+        let strides = 16 * rest.as_chunks().0.iter().take_while(is_all_name).count();
         let word = &rest[..strides + self.word_at(start + strides).len()];
         if self.peek() == b'!' && rest.get(word.len()) == Some(&b'\\') {
             // Only the names of metadata have escapes without quotes.
