@@ -59,6 +59,7 @@ static STEPS: LazyLock<Vec<ResolvedStep>> = LazyLock::new(|| {
 struct ResolvedStep {
     stage: Stage,
     level: Level,
+    managed_level: Level,
     pass: usize,
     triggers: PassSet,
     large_triggers: PassSet,
@@ -93,6 +94,7 @@ impl ResolvedStep {
         ResolvedStep {
             stage,
             level: step.level,
+            managed_level: step.managed_level,
             pass: place_of(step.pass),
             triggers: set_of(step.triggers),
             large_triggers: set_of(step.large_triggers),
@@ -266,7 +268,8 @@ impl<'a> Optimizer<'a> {
     /// the function doesn't say which of them changed it, so the changes of all are pending.
     fn resume_after(&mut self, stage: Stage) {
         for step in steps_of(stage) {
-            self.pending.record_change(step.pass, false);
+            self.pending.log.record_run(step.pass);
+            self.pending.log.record_change(step.pass, false);
         }
     }
 
@@ -275,8 +278,9 @@ impl<'a> Optimizer<'a> {
         let level = if f.attrs.contains(FnAttrs::OPT_NONE) { Level::O0 } else { self.settings.level };
         let mut has_changed = false;
         for step in steps_of(subject.stage) {
-            if step.level <= level && self.is_due(step, f) {
-                self.pending.record_run(step.pass);
+            let least_level = if f.is_managed() { step.managed_level } else { step.level };
+            if least_level <= level && self.is_due(step, f) {
+                self.pending.log.record_run(step.pass);
                 let old_values = f.value_count();
                 let rewrites = self.run_pass(step.pass, subject, f);
                 if rewrites > 0 {
@@ -284,7 +288,7 @@ impl<'a> Optimizer<'a> {
                     let extent =
                         rewrites.max(f.value_count().saturating_sub(old_values) as u64 / VALUES_PER_NEW_REWRITE);
                     let is_large = extent * Persistence::of(level).values_per_rewrite >= f.value_count() as u64;
-                    self.pending.record_change(step.pass, is_large);
+                    self.pending.log.record_change(step.pass, is_large);
                 }
             }
         }
@@ -295,9 +299,10 @@ impl<'a> Optimizer<'a> {
     }
 
     fn is_due(&mut self, step: &ResolvedStep, f: &mut Function) -> bool {
+        let log = &self.pending.log;
         let is_triggered = step.triggers == 0
-            || self.pending.changes.has_unseen_change(step.pass, step.triggers)
-            || self.pending.large_changes.has_unseen_change(step.pass, step.large_triggers);
+            || log.has_unseen_change(step.pass, step.triggers)
+            || log.has_unseen_large_change(step.pass, step.large_triggers);
         if !is_triggered {
             return false;
         }
@@ -306,6 +311,9 @@ impl<'a> Optimizer<'a> {
             Functions::Unpromoted => self.settings.level < Level::O1 || f.attrs.contains(FnAttrs::OPT_NONE),
             Functions::Small => f.value_count() <= SMALL_FUNCTION_VALUES,
             Functions::WithSlots => f.nodes(Function::ENTRY).any(|node| f.op(node) == Op::Alloca),
+            Functions::WithChecks => {
+                f.is_managed() || f.blocks().any(|block| f.op(f.terminator(block)) == Op::Unreachable)
+            }
             Functions::WithCycle => {
                 self.sweep(f);
                 self.analyses.need_order(f);

@@ -11,9 +11,7 @@ const MAX_PASSES: usize = PassSet::BITS as usize;
 
 #[derive(Default)]
 pub(crate) struct PendingWork {
-    pub changes: ChangeLog,
-    /// Only the runs that rewrote a good share of the function.
-    pub large_changes: ChangeLog,
+    pub log: ChangeLog,
     pub calls: CallWorklist,
     /// The values from this number on are new to the combiner.
     pub combined_values: usize,
@@ -22,59 +20,60 @@ pub(crate) struct PendingWork {
 impl PendingWork {
     /// Forgets all, for another function.
     pub fn clear(&mut self) {
-        self.changes.clear();
-        self.large_changes.clear();
+        self.log = ChangeLog::default();
         self.calls.clear();
         self.combined_values = 0;
     }
-
-    pub fn record_run(&mut self, pass: usize) {
-        self.changes.record_run(pass);
-        self.large_changes.record_run(pass);
-    }
-
-    pub fn record_change(&mut self, pass: usize, is_large: bool) {
-        self.changes.record_change(pass);
-        if is_large {
-            self.large_changes.record_change(pass);
-        }
-    }
 }
+
+/// Counts the runs of passes on one function, from 1. The pipeline has a few hundred at most.
+type Time = u16;
+
+/// For each pass, when something last happened, or zero.
+type Times = [Time; MAX_PASSES];
 
 /// Which passes have changed the function since each pass last ran.
 pub(crate) struct ChangeLog {
+    now: Time,
     /// The passes that have changed the function at all.
     changed: PassSet,
-    /// For each of those, the passes that have run since its last change.
-    seen_by: [PassSet; MAX_PASSES],
+    runs: Times,
+    changes: Times,
+    /// Only the runs that rewrote a good share of the function.
+    large_changes: Times,
 }
 
 impl Default for ChangeLog {
     fn default() -> ChangeLog {
-        ChangeLog { changed: 0, seen_by: [0; MAX_PASSES] }
+        let never = [0; MAX_PASSES];
+        ChangeLog { now: 0, changed: 0, runs: never, changes: never, large_changes: never }
     }
 }
 
 impl ChangeLog {
-    fn clear(&mut self) {
-        self.changed = 0;
+    pub fn record_run(&mut self, pass: usize) {
+        self.now += 1;
+        self.runs[pass] = self.now;
     }
 
-    fn record_run(&mut self, pass: usize) {
-        for changer in members(self.changed) {
-            self.seen_by[changer] |= 1 << pass;
+    /// For the pass whose run was recorded last.
+    pub fn record_change(&mut self, pass: usize, is_large: bool) {
+        self.changed |= 1 << pass;
+        self.changes[pass] = self.now;
+        if is_large {
+            self.large_changes[pass] = self.now;
         }
     }
 
-    /// A pass has seen its own changes.
-    fn record_change(&mut self, pass: usize) {
-        self.changed |= 1 << pass;
-        self.seen_by[pass] = 1 << pass;
+    /// Whether any of `changers` has changed the function since `pass` last ran.
+    #[inline]
+    pub fn has_unseen_change(&self, pass: usize, changers: PassSet) -> bool {
+        members(self.changed & changers).any(|changer| self.changes[changer] > self.runs[pass])
     }
 
-    /// Whether any of `changers` has changed the function since `pass` last ran.
-    pub fn has_unseen_change(&self, pass: usize, changers: PassSet) -> bool {
-        members(self.changed & changers).any(|changer| self.seen_by[changer] & 1 << pass == 0)
+    #[inline]
+    pub fn has_unseen_large_change(&self, pass: usize, changers: PassSet) -> bool {
+        members(self.changed & changers).any(|changer| self.large_changes[changer] > self.runs[pass])
     }
 }
 
@@ -103,16 +102,18 @@ mod tests {
         let [inline, gvn, sroa] = [0, 1, 63];
         let mut log = ChangeLog::default();
         assert!(!log.has_unseen_change(gvn, PassSet::MAX));
-        log.record_change(inline);
+        log.record_run(inline);
+        log.record_change(inline, true);
         assert!(log.has_unseen_change(gvn, 1 << inline));
+        assert!(log.has_unseen_large_change(gvn, 1 << inline));
         assert!(!log.has_unseen_change(gvn, 1 << sroa));
         assert!(!log.has_unseen_change(inline, 1 << inline));
         log.record_run(gvn);
         assert!(!log.has_unseen_change(gvn, 1 << inline));
         assert!(log.has_unseen_change(sroa, 1 << inline));
-        log.record_change(inline);
+        log.record_run(inline);
+        log.record_change(inline, false);
         assert!(log.has_unseen_change(gvn, 1 << inline));
-        log.clear();
-        assert!(!log.has_unseen_change(gvn, PassSet::MAX));
+        assert!(!log.has_unseen_large_change(gvn, 1 << inline));
     }
 }

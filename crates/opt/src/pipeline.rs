@@ -122,9 +122,10 @@ const SIMPLIFY: &[Step] = &[
     step("fold-operations").after("gvn", "a box may reach its use through memory"),
     step("combine").if_changed_by(&["sroa", "fold-operations"]),
     step("combine").if_changed_by(&["inline", "gvn"]).only(Functions::Small),
-    step("sccp"),
+    step("sccp").thorough(),
+    step("sccp").if_changed_by(&["inline"]),
     step("thread-jumps"),
-    step("dce"),
+    step("dce").thorough(),
     step("simplify-cfg"),
 ];
 
@@ -161,7 +162,7 @@ const FINISH: &[Step] = &[
     step("combine").if_changed_by(&["fold-operations", "scalarize-objects"]),
     step("simplify-cfg").if_changed_by(&["fold-operations", "scalarize-objects"]),
     step("tail-recursion"),
-    step("dead-stores"),
+    step("dead-stores").from(Level::O2),
     step("rotate-loops").only(Functions::WithCycle),
     step("loop-predication").after("rotate-loops", "a guard is for a loop that is sure to be entered"),
     step("simplify-cfg").if_changed_by(&["loop-predication"]),
@@ -174,14 +175,19 @@ const FINISH: &[Step] = &[
     step("unswitch").from(Level::O2).after("licm", "a condition must be seen to be invariant"),
     step("if-convert").after("thread-jumps", "a select hides the branch that it was"),
     step("unroll").from(Level::O2),
-    step("combine-new").if_changed_by(&["rotate-loops", "unswitch", "if-convert", "unroll"]),
+    step("combine-new").thorough().if_changed_by(&["rotate-loops", "unswitch", "if-convert", "unroll"]),
     step("if-convert").if_changed_by(&["combine-new"]),
     step("widen-ivs"),
     step("sroa").if_changed_by(&["unroll"]),
-    step("gvn").if_changed_by(&["rotate-loops", "licm", "unroll", "widen-ivs"]),
+    step("gvn").thorough().if_changed_by(&["rotate-loops", "loop-predication", "licm", "unroll", "widen-ivs"]),
     step("dead-stores").if_changed_by(&["unroll"]).only(Functions::WithSlots),
     step("sroa").if_changed_by(&["dead-stores"]).after("gvn", "a slot may have held an address"),
-    step("sccp").if_changed_by(&["licm", "unroll"]).after("gvn", "a length must be the one that was tested"),
+    step("sccp")
+        .thorough()
+        .if_changed_by(&["loop-predication", "licm"])
+        .only(Functions::WithChecks)
+        .after("gvn", "a length must be the one that was tested"),
+    step("sccp").if_changed_by(&["unroll"]),
     step("simplify-cfg").if_changed_by(&["sccp"]),
     step("object-sizes").from(Level::Og).after("gvn", "a pointer may reach the question through memory"),
     step("combine").if_changed_by(&["object-sizes"]),
@@ -212,7 +218,7 @@ const FINISH: &[Step] = &[
     step("simplify-cfg").if_changed_by(&["constant-branches"]),
     step("slp").from(Level::O2).after("vectorize", "it would spoil a loop for the vectorizer"),
     step("combine-final-new").if_changed_by(&["slp"]),
-    step("sink"),
+    step("sink").from(Level::O2),
     step("reduce-strength"),
     step("dce").only(Functions::WithCycle).after("combine-final", "it leaves only dead cycles"),
     step("tail-calls").after("sroa", "stack memory may stand in the way"),
@@ -234,6 +240,8 @@ pub enum Functions {
     Small,
     WithCycle,
     WithSlots,
+    /// Those that may check bounds or overflow: they are managed, or have a path that doesn't return.
+    WithChecks,
     /// Those whose variables stay in memory.
     Unpromoted,
 }
@@ -243,6 +251,8 @@ pub struct Step {
     pub pass: &'static str,
     /// The least level at which it runs.
     pub level: Level,
+    /// The same for managed code.
+    pub managed_level: Level,
     /// Unless this is empty, it runs only if one of these passes has changed the function since this step's own pass
     /// last ran. What happened before the function was last put aside does not count.
     pub triggers: &'static [&'static str],
@@ -254,12 +264,25 @@ pub struct Step {
 }
 
 const fn step(pass: &'static str) -> Step {
-    Step { pass, level: Level::O1, triggers: &[], large_triggers: &[], functions: Functions::All, after: None }
+    Step {
+        pass,
+        level: Level::O1,
+        managed_level: Level::O1,
+        triggers: &[],
+        large_triggers: &[],
+        functions: Functions::All,
+        after: None,
+    }
 }
 
 impl Step {
     const fn from(self, level: Level) -> Step {
-        Step { level, ..self }
+        Step { level, managed_level: level, ..self }
+    }
+
+    /// `-O1` does without it, except in managed code, whose checks it helps to remove.
+    const fn thorough(self) -> Step {
+        Step { level: Level::O2, managed_level: Level::O1, ..self }
     }
 
     const fn if_changed_by(self, triggers: &'static [&'static str]) -> Step {

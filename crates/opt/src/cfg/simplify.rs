@@ -9,7 +9,7 @@ use graver_ir::{Block, EntityRef, Function, Op};
 
 use super::{CycleHeads, chains, common_code, forwarding, selects, terminators};
 use crate::edit::remove_trivial_phis;
-use crate::{Context, Pass};
+use crate::{Context, Pass, Stage};
 
 /// Another round follows only if one cut off a cycle.
 const MAX_ROUNDS: usize = 3;
@@ -97,7 +97,9 @@ impl<const FLATTEN: bool> SimplifyCfg<FLATTEN> {
         // The loop passes that follow would only put a preheader back.
         let target = f.succs(block)[0].block;
         let order = cx.analyses.snapshot().order();
-        let is_preheader = FLATTEN && self.heads.contains(target) && order.position(block) < order.position(target);
+        let keeps_preheaders = FLATTEN || cx.stage == Stage::Finish;
+        let is_preheader =
+            keeps_preheaders && self.heads.contains(target) && order.position(block) < order.position(target);
         if !is_preheader {
             forwarding::bypass(f, cx, work, &self.heads, block);
         }

@@ -22,7 +22,7 @@ pub(super) use self::unwinding::stops_everything;
 pub(crate) use self::worklist::CallWorklist;
 use self::worklist::{CallState, PendingCall};
 use super::summary::Summary;
-use crate::{Context, Level, Pass, Program, Topic};
+use crate::{Context, Level, Pass, Program, Stage, Topic};
 
 /// A caller may gain this many instructions, and this many more for each value that it has.
 const FREE_TOTAL_GROWTH: usize = 4000;
@@ -87,9 +87,11 @@ impl Pass for Inline {
 impl Inline {
     /// Lists the calls that are worth inlining, of those from place `first` on.
     fn judge_pending_calls(&mut self, f: &Function, cx: &mut Context, program: &Program, first: usize) {
+        // At -O1 a second look is only for callbacks, which gain the most.
+        let is_only_for_indirect = cx.stage == Stage::Revisit && cx.level < Level::O2 && !f.is_managed();
         for index in first..cx.pending_calls.calls.len() {
             let PendingCall { call, state, is_unique } = cx.pending_calls.calls[index];
-            if !matches!(f.op(call), Op::Call | Op::Invoke) {
+            if is_only_for_indirect && state != CallState::Indirect || !matches!(f.op(call), Op::Call | Op::Invoke) {
                 continue;
             }
             let Some(symbol) = f.callee(call) else {

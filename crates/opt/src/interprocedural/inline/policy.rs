@@ -37,7 +37,7 @@ const O2_LIMITS: Limits = Limits {
     recursive_stack: 512,
 };
 
-const O1_LIMITS: Limits = Limits { plain: 15.0, hinted: 30.0, in_loop: 30.0, hinted_share: 0.25, ..O2_LIMITS };
+const O1_LIMITS: Limits = Limits { plain: 8.0, hinted: 30.0, in_loop: 30.0, hinted_share: 0.25, ..O2_LIMITS };
 
 const O3_LIMITS: Limits = Limits {
     plain: 50.0,
