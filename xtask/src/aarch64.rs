@@ -9,14 +9,23 @@ use xtask::{AARCH64_RUNNER, QEMU, cache, command, matching, output, root, run};
 use crate::setup;
 
 const TARGET: &str = "aarch64-unknown-linux-gnu";
-const DEBIAN_RUSTC: &str = "/usr/bin/rustc";
+pub const DEBIAN_RUSTC: &str = "/usr/bin/rustc";
 /// These run no code in memory, and take minutes under qemu.
 const HOST_INDEPENDENT: [&str; 4] =
     ["_agrees_with_clang", "compiler::earlier_modules_change_nothing", "misuse::random_calls_never_panic", "objects::"];
 
 pub fn test() -> Result<()> {
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["test", "--package=graver", "--test=api", "--test=managed", "--test=faults", "--target", TARGET]);
+    cargo.args([
+        "test",
+        "--package=graver",
+        "--test=api",
+        "--test=managed",
+        "--test=faults",
+        "--test=host",
+        "--target",
+        TARGET,
+    ]);
     // A folder of its own keeps two compilers from rebuilding each other's work.
     cargo.arg("--target-dir").arg(root().join("target/aarch64")).current_dir(root());
     cargo.env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER", "aarch64-linux-gnu-gcc");

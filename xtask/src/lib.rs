@@ -1,5 +1,6 @@
 //! What the project's chores and its tests share.
 
+#[cfg(unix)]
 pub mod install_c;
 pub mod kernels;
 pub mod programs;

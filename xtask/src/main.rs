@@ -4,6 +4,7 @@ mod aarch64;
 mod bench;
 mod builds;
 mod fuzz;
+mod hosts;
 mod mutate;
 mod setup;
 
@@ -26,6 +27,8 @@ enum Task {
     },
     /// Run only the library's tests on AArch64, under qemu
     TestAarch64,
+    /// Only build graver for Windows and test it under Wine, and type-check it for macOS
+    TestHosts,
     /// Install the C API: its header, its libraries, and files for pkg-config and CMake
     InstallC {
         /// The folder that gets `include` and `lib`
@@ -60,13 +63,14 @@ fn main() -> Result<()> {
         Task::Setup => Ok(()),
         Task::InstallC { prefix } => xtask::install_c::install(&build_release("graver-c", "libgraver_c.a")?, &prefix),
         Task::TestAarch64 => aarch64::test(),
+        Task::TestHosts => hosts::test(),
         Task::Bench(bench) => bench.run(),
         Task::Builds(builds) => builds.run(),
         Task::Fuzz(fuzz) => fuzz.run(),
         Task::Mutate(mutate) => mutate.run(),
         Task::Test { args } => {
             run(command!(env!("CARGO"), "test", "--workspace", "--no-fail-fast").args(&args).current_dir(root()))?;
-            if args.is_empty() { aarch64::test() } else { Ok(()) }
+            if args.is_empty() { aarch64::test().and_then(|()| hosts::test()) } else { Ok(()) }
         }
     }
 }

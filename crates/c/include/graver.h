@@ -140,7 +140,7 @@ extern "C" {
 const char *graver_version(void);
 
 /*
- Compiles a module to a position-independent ELF object. It spends the module.
+ Compiles a module to a position-independent object. It spends the module.
  */
 struct graver_error *graver_emit_object(const struct graver_options *options,
                                         struct graver_module *module,

@@ -13,7 +13,7 @@ impl Handle for Buffer {
     const NAME: &'static str = "graver_buffer";
 }
 
-/// Compiles a module to a position-independent ELF object. It spends the module.
+/// Compiles a module to a position-independent object. It spends the module.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn graver_emit_object(
     options: *const Options,

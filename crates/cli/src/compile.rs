@@ -19,7 +19,7 @@ Examples:
   graver compile -O0 --emit asm program.ll -o -
   graver compile -filetype=obj -mcpu=x86-64-v3 program.ll     (llc's spelling)";
 
-/// Compile LLVM IR to an ELF object, to assembly, or to optimized IR
+/// Compile LLVM IR to an object file, to assembly, or to optimized IR
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Compile {

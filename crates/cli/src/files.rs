@@ -1,13 +1,13 @@
 //! Input and output, where `-` is the standard stream.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use graver_driver::{Error, ErrorKind, Failure, Source};
 use memmap2::Mmap;
 
+use crate::system::{self, DeferredSignals};
 use crate::{Result, error};
 
 pub struct InputFile {
@@ -102,7 +102,7 @@ fn write_through_links(path: &Path, bytes: &[u8]) -> io::Result<()> {
         }
         path = folder.join(target);
     }
-    Err(io::Error::from_raw_os_error(libc::ELOOP))
+    Err(io::Error::other("Too many levels of symbolic links"))
 }
 
 fn folder_of(path: &Path) -> &Path {
@@ -113,43 +113,11 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let folder = folder_of(path);
     let _undisturbed = DeferredSignals::new();
     let mut draft = tempfile::Builder::new();
+    system::make_ordinary(&mut draft);
     // Its errors would name the draft, which the user has never heard of.
     let plain = |cause: io::Error| io::Error::from(cause.kind());
-    let mut draft =
-        draft.prefix(".graver").permissions(Permissions::from_mode(0o666)).tempfile_in(folder).map_err(plain)?;
+    let mut draft = draft.prefix(".graver").tempfile_in(folder).map_err(plain)?;
     draft.as_file_mut().write_all(bytes)?;
     draft.persist(path)?;
     Ok(())
-}
-
-/// While this lives, an interrupt waits and a limit on file size is an error, so that no draft is left behind.
-struct DeferredSignals {
-    mask: libc::sigset_t,
-    on_size_limit: libc::sighandler_t,
-}
-
-#[expect(unsafe_code)]
-impl DeferredSignals {
-    fn new() -> DeferredSignals {
-        // SAFETY: Zeros are an empty set, and all pointers are to locals.
-        unsafe {
-            let (mut deferred, mut mask) = std::mem::zeroed();
-            for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
-                libc::sigaddset(&mut deferred, signal);
-            }
-            libc::pthread_sigmask(libc::SIG_BLOCK, &deferred, &mut mask);
-            DeferredSignals { mask, on_size_limit: libc::signal(libc::SIGXFSZ, libc::SIG_IGN) }
-        }
-    }
-}
-
-#[expect(unsafe_code)]
-impl Drop for DeferredSignals {
-    fn drop(&mut self) {
-        // SAFETY: Both are what the system gave `new`.
-        unsafe {
-            libc::signal(libc::SIGXFSZ, self.on_size_limit);
-            libc::pthread_sigmask(libc::SIG_SETMASK, &self.mask, std::ptr::null_mut());
-        }
-    }
 }

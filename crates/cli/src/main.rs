@@ -1,6 +1,7 @@
 //! The `graver` command.
 
 mod archive;
+#[cfg(target_os = "linux")]
 mod cargo;
 mod cc;
 mod compile;
@@ -15,6 +16,7 @@ mod opt;
 mod profile;
 mod response_files;
 mod run;
+mod system;
 mod view;
 
 use std::ffi::{OsStr, OsString};
@@ -46,6 +48,7 @@ enum Command {
     #[command(name = "c++")]
     Cpp(cc::Cc),
     /// What `cargo-graver` runs
+    #[cfg(target_os = "linux")]
     #[command(hide = true)]
     Cargo(cargo::Cargo),
     Opt(opt::Opt),
@@ -74,6 +77,7 @@ fn main() -> ExitCode {
         Command::Run(command) => command.run(),
         Command::Cc(command) => return command.run(cc::Language::C).unwrap_or_else(|error| report(&error)),
         Command::Cpp(command) => return command.run(cc::Language::Cpp).unwrap_or_else(|error| report(&error)),
+        #[cfg(target_os = "linux")]
         Command::Cargo(command) => return command.run().unwrap_or_else(|error| report(&error)),
         Command::Opt(command) => command.run(),
         Command::Diff(command) => return command.run(),

@@ -1,7 +1,6 @@
 //! `graver run`.
 
-use std::ffi::{CString, OsString, c_char, c_int};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::{CString, OsString};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -44,10 +43,11 @@ pub struct Run {
 }
 
 /// Runs before Rust's runtime changes the process.
+#[cfg(target_os = "linux")]
 #[expect(unsafe_code)]
 #[unsafe(link_section = ".init_array")]
 #[used]
-static RECORD_INITIAL_STATE: unsafe extern "C" fn(c_int, *mut *mut c_char) = InitialState::record;
+static RECORD_INITIAL_STATE: unsafe extern "C" fn(std::ffi::c_int, *mut *mut std::ffi::c_char) = InitialState::record;
 
 impl Run {
     pub fn run(self) -> Result {
@@ -71,7 +71,7 @@ impl Run {
     /// Does what the kernel, the linker and the dynamic linker would do for an executable.
     #[expect(unsafe_code)]
     fn load(&self, compiled: &Compiled) -> Result<Program, Failure> {
-        let name = CString::new(self.inputs.first().as_os_str().as_bytes()).expect("an argument has no zero");
+        let name = CString::new(self.inputs.first().as_os_str().as_encoded_bytes()).expect("an argument has no zero");
         let state = InitialState::recorded().expect("a constructor has recorded it");
         // SAFETY: The compiler's threads have ended, and the command line is parsed. The program's arguments end it.
         let arguments = unsafe { state.restore(Box::leak(name.into_boxed_c_str()), self.args.len()) };

@@ -4,7 +4,7 @@ use graver_codegen::CodegenOptions;
 use graver_ir::{Diagnostic, Loc, Module};
 use graver_jit::{Details, Image, LinkError, Linker, Loaded};
 use graver_object::{Attachment, ModuleCode, ObjectFile, OutputForm};
-use graver_platform::Platform;
+use graver_platform::{Platform, RuntimeLibrary};
 
 use crate::failure::catching_panics;
 use crate::system_assembler::assemble_module;
@@ -42,6 +42,10 @@ impl Compiled {
 
     /// What [`crate::link_stored`] takes.
     pub fn to_stored(&self) -> Result<Vec<u8>, Failure> {
+        if self.platform.library != RuntimeLibrary::Linux {
+            let what = format_args!("for {}, stored code", self.platform.system_name());
+            return Err(Diagnostic::unsupported(Loc::UNKNOWN, what).into());
+        }
         let requirements = targets::requirements(&*targets::for_module(&self.module, &self.options)?, &self.module);
         self.link_by(|object, details| Ok(graver_jit::store(object, &details, &requirements)))
     }

@@ -6,7 +6,7 @@ use graver_ir::{
     Verifier,
 };
 use graver_opt::{Level, Observer, PassInfo, RemarkLog, RewriteLimit};
-use graver_platform::{ObjectFormat, Platform};
+use graver_platform::{Platform, RuntimeLibrary};
 
 use crate::failure::catching_panics;
 use crate::phases::{Buffers, Pending, WorkerPool};
@@ -105,7 +105,8 @@ impl<'a> Session<'a> {
 
     pub fn compile(&mut self, input: Input) -> Result<Compiled, Failure> {
         let (mut module, pending) = self.open(input)?;
-        let (target, assembler) = targets::with_assembler(&module, &self.codegen_options())?;
+        let (target, assembler) =
+            targets::with_assembler(&module, &self.codegen_options(), self.settings.is_for_memory)?;
         let target = &*target;
         self.check_platform(target.platform())?;
         bindings::apply(&mut module, target.platform());
@@ -122,13 +123,12 @@ impl<'a> Session<'a> {
     }
 
     fn check_platform(&self, platform: &Platform) -> Result<(), Diagnostic> {
-        let what = match self.settings.profiling {
-            _ if platform.format == ObjectFormat::Elf => return Ok(()),
-            _ if self.settings.is_for_memory => "running code in memory",
-            Profiling::CountInFile(_) | Profiling::CountInMemory => "counting for a profile",
-            Profiling::Off | Profiling::Use(_) => return Ok(()),
-        };
-        Err(Diagnostic::unsupported(Loc::UNKNOWN, format_args!("for {}, {what}", platform.system_name())))
+        let counts = matches!(self.settings.profiling, Profiling::CountInFile(_) | Profiling::CountInMemory);
+        if counts && platform.library != RuntimeLibrary::Linux {
+            let system = platform.system_name();
+            return Err(Diagnostic::unsupported(Loc::UNKNOWN, format_args!("for {system}, counting for a profile")));
+        }
+        Ok(())
     }
 
     fn open<'s>(&mut self, input: Input<'s>) -> Result<(Module, Pending<'s>), Failure> {

@@ -11,15 +11,19 @@ use crate::features;
 use crate::system_assembler::SystemAssembler;
 
 pub(crate) fn for_module(module: &Module, options: &CodegenOptions) -> Result<Box<dyn TargetMachine>, Diagnostic> {
-    with_assembler(module, options).map(|(target, _)| target)
+    with_assembler(module, options, false).map(|(target, _)| target)
 }
 
 /// Also gives what the back end will hand its inline assembly to.
 pub(crate) fn with_assembler(
     module: &Module,
     options: &CodegenOptions,
+    is_for_memory: bool,
 ) -> Result<(Box<dyn TargetMachine>, Arc<SystemAssembler>), Diagnostic> {
     let mut platform = platform_for(module.triple.as_deref())?;
+    if is_for_memory {
+        platform = platform.in_memory();
+    }
     if module.options.uses_tls_descriptors && platform.tls == TlsScheme::GetAddress {
         platform.tls = TlsScheme::Descriptors;
     }

@@ -1,6 +1,6 @@
 //! An optimizing compiler back end.
 //!
-//! Read a [`Module`] from LLVM IR, or make one with a [`Builder`]. A [`Compiler`] turns it into an ELF object, and a
+//! Read a [`Module`] from LLVM IR, or make one with a [`Builder`]. A [`Compiler`] turns it into an object file, and a
 //! [`Jit`] into code that can be called:
 //!
 //! ```

@@ -188,7 +188,7 @@ impl Module {
             Checked::Plain(signature) => return self.declare_plain_function(name, signature, None),
             Checked::C(c) => c,
         };
-        let lowered = located(self.bind_to_target().and_then(|platform| c.lower(platform.abi, &[])))?;
+        let lowered = located(self.bind_to_target().and_then(|platform| c.lower(&platform, &[])))?;
         let symbol = self.declare_plain_function(name, &lowered.signature, Some(c))?;
         self.c_functions.insert(symbol.id, c.clone());
         Ok(symbol)

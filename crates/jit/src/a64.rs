@@ -25,14 +25,14 @@ fn set_argument(index: usize, distance: i32) -> [u8; 8] {
 
 /// The first word of a descriptor. Only AArch64's code has descriptors.
 pub(crate) fn descriptor_routine() -> usize {
-    #[cfg(target_arch = "aarch64")]
+    #[cfg(all(target_os = "linux", target_arch = "aarch64"))]
     return find_thread_local as *const () as usize;
-    #[cfg(not(target_arch = "aarch64"))]
+    #[cfg(not(all(target_os = "linux", target_arch = "aarch64")))]
     0
 }
 
 /// Turns the descriptor in `x0` into its variable's distance from the thread pointer, and keeps all other registers.
-#[cfg(target_arch = "aarch64")]
+#[cfg(all(target_os = "linux", target_arch = "aarch64"))]
 #[unsafe(naked)]
 unsafe extern "C" fn find_thread_local() {
     std::arch::naked_asm!(
@@ -56,24 +56,6 @@ unsafe extern "C" fn find_thread_local() {
         ".endr",
         "ldp x29, x30, [sp], #16",
         "ret",
-        address_of = sym crate::thread_locals::address_of,
+        address_of = sym crate::system::thread_locals::address_of,
     )
-}
-
-/// Makes every core see new code, and forget what it had fetched from the same addresses.
-pub(crate) fn publish_code(code: std::ops::Range<usize>) {
-    unsafe extern "C" {
-        fn __clear_cache(start: usize, end: usize);
-    }
-    // SAFETY: The range is mapped, and none of these calls changes memory.
-    unsafe {
-        __clear_cache(code.start, code.end);
-        let barrier = |command: libc::c_int| libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0;
-        // A process, even a forked one, must register first.
-        if !barrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE)
-            && barrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE)
-        {
-            barrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE);
-        }
-    }
 }

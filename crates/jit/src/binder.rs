@@ -18,8 +18,9 @@ use crate::exports::{Export, ExportName, Owner};
 use crate::linker::Membership;
 use crate::placement::Placement;
 use crate::relocate::SymbolValue;
-use crate::thread_locals::{self, Key, Storage};
-use crate::{Entry, Image, LinkError, Linker, boundaries, host, nonshared, shared_objects};
+use crate::system::thread_locals::{self, Storage};
+use crate::system::{Key, host, nonshared, shared_objects};
+use crate::{Entry, Image, LinkError, Linker, boundaries};
 
 /// What generated code calls by itself, but an embedder is meant to supply.
 const HOOKS: [&[u8]; 4] = [b"__llvm_deoptimize", b"__stack_chk_fail", b"__stack_chk_guard", b"_Unwind_Resume"];
@@ -129,7 +130,7 @@ impl<'a> Binder<'a> {
         let name = &*symbol.name;
         let is_weak = symbol.binding == SymbolBinding::Weak;
         if name == b"__tls_get_addr" {
-            return Ok(SymbolValue::Address(thread_locals::address_of as *const () as usize));
+            return thread_locals::finder().map(SymbolValue::Address);
         }
         if name == b"__dso_handle" {
             return Ok(self.in_handle(0));
@@ -183,7 +184,7 @@ impl<'a> Binder<'a> {
         let Some((module, offset)) = shared_objects::thread_local_at(address) else {
             return SymbolValue::Address(address);
         };
-        let storage = Arc::new(Storage::Library { module });
+        let storage = Storage::library(module);
         let key = storage.key(offset);
         self.storages.push(storage);
         SymbolValue::ThreadLocal(key)

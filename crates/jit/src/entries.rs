@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use crate::lock;
-use crate::pages::{Pool, SealedPages, page_size};
+use crate::pages::{Pool, SealedPages};
+use crate::system::memory::page_size;
 
 #[derive(Default)]
 pub(crate) struct Entries(Mutex<EntryPages>);

@@ -3,13 +3,14 @@
 use std::ffi::{c_char, c_int};
 use std::sync::{Arc, Once};
 
-use crate::debugger::GdbRegistration;
 use crate::exports::Owner;
-use crate::nonshared::{self, Handle};
 use crate::pages::SealedPages;
 use crate::symbol_map::MapRegistration;
-use crate::thread_locals::Storage;
-use crate::unwinder::UnwindTable;
+use crate::system::debugger::GdbRegistration;
+use crate::system::nonshared::{self, Handle};
+use crate::system::program::environment;
+use crate::system::thread_locals::Storage;
+use crate::system::unwinder::UnwindTable;
 use crate::{CodeSymbol, Entry, LazyModule, managed};
 
 /// The fields are dropped in order, so all that refers to the pages is declared before them.
@@ -37,10 +38,6 @@ pub struct Image {
 
 /// A list of strings that ends with null.
 pub(crate) type Strings = *mut *mut c_char;
-
-unsafe extern "C" {
-    pub(crate) static mut environ: Strings;
-}
 
 impl Image {
     pub fn managed_counts(&self) -> managed::Counts {
@@ -96,7 +93,7 @@ impl Image {
         type Constructor = unsafe extern "C-unwind" fn(c_int, Strings, Strings);
         for &address in &self.constructors {
             // SAFETY: By this function's contract.
-            unsafe { std::mem::transmute::<usize, Constructor>(address)(count, args, environ) };
+            unsafe { std::mem::transmute::<usize, Constructor>(address)(count, args, environment()) };
         }
     }
 
@@ -113,7 +110,7 @@ impl Image {
     fn run_exit_handlers(&self) {
         if let Some(handle) = self.exit_handle {
             // SAFETY: They were registered by code that its caller vouched for.
-            unsafe { nonshared::__cxa_finalize(handle as *mut _) };
+            unsafe { nonshared::run_exit_handlers(handle) };
         }
     }
 

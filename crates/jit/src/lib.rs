@@ -9,42 +9,36 @@
 mod a64;
 mod binder;
 mod boundaries;
-mod debugger;
 mod details;
 mod entries;
 mod exports;
-mod host;
 mod image;
 mod lazy;
 mod lines;
 mod linker;
 mod machine;
 pub mod managed;
-mod nonshared;
 mod pages;
-mod perf;
 mod placement;
-mod program;
 mod relocate;
-mod shared_objects;
 mod stored;
 mod structors;
 mod symbol_map;
-mod thread_locals;
-mod unwinder;
+mod system;
 mod x64;
 
 pub use boundaries::is_boundary;
 pub use details::Details;
 pub use entries::Entry;
 pub use exports::Loaded;
-pub use host::{dependent_library_file, load_library};
 pub use image::Image;
 pub use lazy::{LazyError, LazyFunction, LazyModule, Part, PartCompiler};
 pub use linker::{Linker, Resolver, loosen_bindings};
-pub use program::{InitialState, MainArguments, Program};
 pub use stored::{Requirements, StoredError, store, with_stored};
 pub use symbol_map::{CodeSymbol, SourceFrame};
+pub use system::dependent_libraries::dependent_library_file;
+pub use system::host::load_library;
+pub use system::program::{InitialState, MainArguments, Program};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

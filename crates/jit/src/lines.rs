@@ -1,6 +1,5 @@
 //! Where in the source program each run of machine code came from, without the rest of the debug information.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use graver_codegen::CompiledFunction;
@@ -127,9 +126,9 @@ impl Collector<'_> {
         if let Some(&known) = self.files.get(&file) {
             return known;
         }
-        let part = |text| Path::new(std::ffi::OsStr::from_bytes(self.debug.text(text)));
-        let path = part(self.debug.files[file].directory).join(part(self.debug.files[file].name));
-        let index = self.add_text(path.as_os_str().as_bytes());
+        let part = |text| String::from_utf8_lossy(self.debug.text(text));
+        let path = Path::new(&*part(self.debug.files[file].directory)).join(&*part(self.debug.files[file].name));
+        let index = self.add_text(path.as_os_str().as_encoded_bytes());
         self.files.insert(file, index);
         index
     }

@@ -5,21 +5,24 @@ use std::sync::{Arc, Mutex, Once};
 
 use graver_ir::{FnAttrs, Linkage, Module, SymbolKind, TlsModel, Visibility};
 use graver_object::{Definition, FunctionList, ObjectFile, SectionRole};
+use graver_platform::Platform;
 
 use crate::binder::Binder;
-use crate::debugger::GdbRegistration;
 use crate::entries::{Entries, Entry};
 use crate::exports::{Export, Exports, Loaded, Owner};
 use crate::machine::HOST;
 use crate::managed::{Runtime, RuntimeCall, Stack};
-use crate::nonshared::Handle;
-use crate::pages::{Pool, page_size};
+use crate::pages::Pool;
 use crate::placement::Placement;
 use crate::relocate::{Relocator, SymbolValue};
 use crate::structors;
 use crate::symbol_map::{SymbolMap, SymbolMaps};
-use crate::unwinder::UnwindTable;
-use crate::{Details, Image, LazyModule, LinkError, SourceFrame, host, lock, perf};
+use crate::system::debugger::GdbRegistration;
+use crate::system::memory::page_size;
+use crate::system::nonshared::Handle;
+use crate::system::unwinder::UnwindTable;
+use crate::system::{self, dependent_libraries, perf};
+use crate::{Details, Image, LazyModule, LinkError, SourceFrame, lock};
 
 pub type Resolver = dyn Fn(&str) -> Option<usize> + Send + Sync;
 
@@ -124,6 +127,7 @@ impl Linker {
     }
 
     pub fn runtime_call(&self, body: impl Fn(&mut Stack) + Send + Sync + 'static) -> Result<RuntimeCall, LinkError> {
+        system::require_linux("a runtime call")?;
         Ok(RuntimeCall::new(&self.runtime, &self.pool, Box::new(body))?)
     }
 
@@ -145,11 +149,14 @@ impl Linker {
         if object.platform.arch != HOST.arch || !cfg!(any(target_arch = "x86_64", target_arch = "aarch64")) {
             return Err(LinkError::Unsupported("code for another processor than the host's".into()));
         }
+        if Platform::of(None).is_none_or(|host| host.library != object.platform.library) {
+            return Err(LinkError::Unsupported(format!("code for {}", object.platform.system_name())));
+        }
         if object.module.options.needs_executable_stack {
             return Err(LinkError::Unsupported("a trampoline, which needs an executable stack,".into()));
         }
         for library in &object.module.dependent_libraries {
-            host::require_loaded(library)?;
+            dependent_libraries::require_loaded(library)?;
         }
         let placement = Placement::new(object)?;
         let mut pages = self.pool.take(placement.size + placement.align - page_size())?;
@@ -195,10 +202,11 @@ impl Linker {
         let unwind_section = object.sections.iter().find(|(_, section)| section.role == SectionRole::UnwindTable);
         let unwind_place = unwind_section.map(|(id, section)| address_of(id)..address_of(id) + section.size as usize);
         // SAFETY: The table is relocated and terminated, and the image drops this before its pages.
-        let unwind_table = unwind_place.map(|place| unsafe { UnwindTable::register(&self.pool, place) });
+        let unwind_table =
+            unwind_place.map(|place| unsafe { UnwindTable::register(&self.pool, base, place) }).transpose()?;
         let debugger = if self.registers_with_gdb {
             let file = object.to_loaded_elf(&|section| address_of(section) as u64);
-            Some(GdbRegistration::new(file))
+            Some(GdbRegistration::new(file)?)
         } else {
             None
         };

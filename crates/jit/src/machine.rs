@@ -10,6 +10,7 @@ pub(crate) struct HostMachine {
     /// A jump to the address in a slot this many bytes after the jump's start.
     pub jump_through: fn(i32) -> [u8; 8],
     /// Sets an argument, counted from 0, to the address this many bytes after the code's start.
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only Linux supplies functions this way"))]
     pub set_argument: fn(usize, i32) -> [u8; 8],
 }
 
@@ -43,6 +44,8 @@ pub(crate) enum RelocField {
     Relative {
         bytes: usize,
     },
+    /// In four bytes, the distance from the start of the image.
+    InImage,
     /// The distance of `b` or `bl`.
     Branch,
     /// The distance of `adrp`, in pages of 4 KiB.
@@ -62,6 +65,8 @@ pub(crate) fn decompose(kind: RelocKind) -> Option<(Referent, RelocField)> {
         RelocKind::POINTER => (Referent::Symbol, RelocField::Absolute { bytes: 8 }),
         RelocKind::Relative { bytes } => (Referent::Symbol, RelocField::Relative { bytes: bytes.into() }),
         RelocKind::Callee32 => (Referent::Callee, NEAR),
+        // Of what is outside the image, only a personality is referred to in this way.
+        RelocKind::ImageRelative32 => (Referent::Callee, RelocField::InImage),
         RelocKind::Call26 | RelocKind::Jump26 => (Referent::Callee, RelocField::Branch),
         RelocKind::Page => (Referent::Symbol, RelocField::Page),
         RelocKind::PageOffset => (Referent::Symbol, RelocField::OffsetInPage { scale: 0 }),
@@ -85,13 +90,18 @@ pub(crate) fn decompose(kind: RelocKind) -> Option<(Referent, RelocField)> {
 }
 
 impl RelocField {
-    /// Stores `value` at the start of `memory`, whose address is `place`. Returns whether it fits.
-    pub fn store(self, value: i64, place: i64, memory: &mut [u8]) -> bool {
+    /// Stores `value` at the start of `memory`, whose address is `place` in the image at `base`. Returns whether it fits.
+    pub fn store(self, value: i64, base: i64, place: i64, memory: &mut [u8]) -> bool {
         let fits = |value: i64, bits: usize| sign_extend(value as u64, bits as u32) == value;
         let distance = value.wrapping_sub(place);
         let (does_fit, bits) = match self {
             RelocField::Nothing => return true,
-            RelocField::Relative { bytes } => return RelocField::Absolute { bytes }.store(distance, 0, memory),
+            RelocField::Relative { bytes } => {
+                return RelocField::Absolute { bytes }.store(distance, base, place, memory);
+            }
+            RelocField::InImage => {
+                return value >= base && RelocField::Absolute { bytes: 4 }.store(value - base, base, place, memory);
+            }
             RelocField::Absolute { bytes } => {
                 memory[..bytes].copy_from_slice(&value.to_le_bytes()[..bytes]);
                 return fits(value, 8 * bytes);
@@ -126,7 +136,7 @@ mod tests {
 
     fn stored(field: RelocField, word: u32, value: i64, place: i64) -> Option<u32> {
         let mut memory = word.to_le_bytes();
-        field.store(value, place, &mut memory).then_some(u32::from_le_bytes(memory))
+        field.store(value, 0, place, &mut memory).then_some(u32::from_le_bytes(memory))
     }
 
     #[test]

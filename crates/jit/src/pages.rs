@@ -9,19 +9,16 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use crate::lock;
-use crate::unwinder::UnwindTables;
+use crate::system::memory::{self, page_size};
+use crate::system::unwinder::UnwindTables;
 
 const RESERVATION: usize = 64 << 20;
-
-pub(crate) fn page_size() -> usize {
-    // SAFETY: `sysconf` has no preconditions.
-    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
-}
 
 #[derive(Default)]
 pub(crate) struct Pool {
     reservations: Mutex<Vec<Range<usize>>>,
     free: Mutex<FreeRuns>,
+    #[cfg_attr(not(all(unix, target_env = "gnu")), expect(dead_code))]
     pub unwind_tables: UnwindTables,
 }
 
@@ -63,25 +60,6 @@ impl FreeRuns {
     }
 }
 
-/// Maps fresh pages at `address`, or anywhere for zero.
-///
-/// # Safety
-///
-/// The caller owns what is at a nonzero `address`, and nothing refers to it.
-pub(crate) unsafe fn map_fresh(address: usize, size: usize) -> io::Result<usize> {
-    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-    let flags = if address == 0 { flags } else { flags | libc::MAP_FIXED };
-    // SAFETY: By this function's contract, no memory in use is replaced.
-    let start = unsafe { libc::mmap(address as *mut _, size, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
-    if start == libc::MAP_FAILED {
-        return Err(io::Error::last_os_error());
-    }
-    // A huge page would make megabytes resident for one small function.
-    // SAFETY: This advice changes no contents.
-    unsafe { libc::madvise(start, size, libc::MADV_NOHUGEPAGE) };
-    Ok(start as usize)
-}
-
 /// libgcc's unwinder takes a function whose address has 32 low bits of zero for one that a linker has discarded.
 fn is_fit_for_code(addresses: Range<usize>) -> bool {
     (addresses.start as u64).next_multiple_of(1 << 32) >= addresses.end as u64
@@ -89,6 +67,7 @@ fn is_fit_for_code(addresses: Range<usize>) -> bool {
 
 impl Pool {
     /// The start of the reservation that one of the pool's addresses lies in.
+    #[cfg(all(unix, target_env = "gnu"))]
     pub fn reservation_of(&self, address: usize) -> usize {
         lock(&self.reservations).iter().find(|it| it.contains(&address)).expect("the address is the pool's").start
     }
@@ -102,8 +81,7 @@ impl Pool {
                 return Ok(Pages { pool: self.clone(), start, size });
             }
             let reserved = size.max(RESERVATION);
-            // SAFETY: The address is zero.
-            let start = unsafe { map_fresh(0, reserved) }?;
+            let start = memory::map(reserved)?;
             lock(&self.reservations).push(start..start + reserved);
             // An unfit reservation stays mapped, so that the next one is elsewhere.
             if is_fit_for_code(start..start + reserved) {
@@ -117,7 +95,7 @@ impl Drop for Pool {
     fn drop(&mut self) {
         for reservation in lock(&self.reservations).drain(..) {
             // SAFETY: Every `Pages` holds a reference to the pool, so none is left.
-            unsafe { libc::munmap(reservation.start as *mut _, reservation.len()) };
+            unsafe { memory::unmap(reservation) };
         }
     }
 }
@@ -145,17 +123,11 @@ impl Pages {
     /// Makes the pages before `code_end` executable, and those up to `constants_end` read-only.
     pub fn seal(self, code_end: usize, constants_end: usize) -> io::Result<SealedPages> {
         assert!(code_end <= constants_end && constants_end <= self.size);
-        for (range, protection) in
-            [(0..code_end, libc::PROT_READ | libc::PROT_EXEC), (code_end..constants_end, libc::PROT_READ)]
-        {
-            let start = (self.start + range.start) as *mut _;
-            // SAFETY: The range lies in our pages, and no reference to them outlives `self`.
-            if !range.is_empty() && unsafe { libc::mprotect(start, range.len(), protection) } != 0 {
-                return Err(io::Error::last_os_error());
+        for (range, is_code) in [(0..code_end, true), (code_end..constants_end, false)] {
+            if !range.is_empty() {
+                // SAFETY: The range lies in our pages, and no reference to them outlives `self`.
+                unsafe { memory::seal(self.start + range.start..self.start + range.end, is_code) }?;
             }
-        }
-        if cfg!(target_arch = "aarch64") {
-            crate::a64::publish_code(self.start..self.start + code_end);
         }
         Ok(SealedPages(self))
     }
@@ -181,7 +153,7 @@ impl SealedPages {
 impl Drop for Pages {
     fn drop(&mut self) {
         // SAFETY: The pages are ours, and whoever called their code has promised to be done.
-        if unsafe { map_fresh(self.start, self.size) }.is_ok() {
+        if unsafe { memory::refresh(self.start..self.start + self.size) }.is_ok() {
             lock(&self.pool.free).give(self.start, self.size);
         }
     }

@@ -10,9 +10,10 @@ use graver_object::{Definition, ObjectFile, Section, SectionId, SectionRole, Sym
 use graver_platform::{SectionFlags, SectionKind, SymbolType};
 
 use crate::machine::{Referent, decompose};
-use crate::pages::page_size;
-use crate::thread_locals::Key;
-use crate::{LinkError, boundaries, nonshared, structors};
+use crate::system::Key;
+use crate::system::memory::page_size;
+use crate::system::nonshared;
+use crate::{LinkError, boundaries, structors};
 
 /// All of an image must be within reach of a 32-bit distance.
 const MAX_SIZE: usize = i32::MAX as usize;
@@ -103,6 +104,7 @@ fn arrange(object: &ObjectFile) -> Result<Vec<(Segment, SectionId)>, LinkError> 
 }
 
 /// The template of an image's thread-local variables.
+#[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only Linux loads thread-local variables"))]
 pub(crate) struct ThreadBlock {
     pub start: usize,
     /// The bytes after these are zero.

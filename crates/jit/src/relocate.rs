@@ -7,7 +7,7 @@ use graver_platform::SectionFlags;
 use crate::LinkError;
 use crate::machine::{HOST, Referent, decompose};
 use crate::placement::Placement;
-use crate::thread_locals::Key;
+use crate::system::Key;
 
 /// Where a stub's payload starts: the address after its jump, or the key after its descriptor's routine.
 const STUB_PAYLOAD: usize = 8;
@@ -90,8 +90,9 @@ impl Relocator<'_> {
             }
         };
         let memory = &mut self.memory[offset..];
-        let mut store =
-            |target: usize| field.store((target as i64).wrapping_add(reloc.addend), (base + offset) as i64, memory);
+        let mut store = |target: usize| {
+            field.store((target as i64).wrapping_add(reloc.addend), base as i64, (base + offset) as i64, memory)
+        };
         if store(target) {
             return Ok(());
         }

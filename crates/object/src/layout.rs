@@ -9,7 +9,7 @@ use graver_ir::{
     SymbolId, SymbolKind, Temperature, Variable,
 };
 use graver_platform::{
-    ObjectFormat, Platform, RelocKind, RuntimeLibrary, SectionFlags, SectionKind, SymbolType, TlsScheme,
+    ObjectFormat, Platform, RelocKind, RuntimeLibrary, SectionFlags, SectionKind, SymbolType, TlsScheme, UnwindFormat,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -290,7 +290,7 @@ impl<'m> ObjectBuilder<'m> {
             None => self.append_atom(text, bytes, size, align, symbol.loc)?,
         };
         // Windows looks up a return address as it is, so even that of a last call must lie in the function.
-        let may_end_in_call = self.object.platform.format == ObjectFormat::Coff && function.frame_bytes > 0;
+        let may_end_in_call = self.object.platform.unwinding == UnwindFormat::Prologue && function.frame_bytes > 0;
         if may_end_in_call {
             self.append(text, &trap, 1, Align::BYTE, symbol.loc)?;
         }
@@ -549,6 +549,7 @@ impl<'m> ObjectBuilder<'m> {
     fn place_structors(&mut self, class: SectionClass, structors: &[Structor]) -> Result<(), Diagnostic> {
         let mut structors = structors.to_vec();
         match self.object.platform.library {
+            _ if self.object.platform.format == ObjectFormat::Elf => {}
             // It runs constructors from the last to the first, and destructors the other way.
             RuntimeLibrary::MinGw => structors.reverse(),
             // Priorities count only within an object.

@@ -79,7 +79,7 @@ impl Passage {
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum SectionRole {
     Plain,
-    /// The object's own `.eh_frame`.
+    /// The object's own `.eh_frame` or `.pdata`.
     UnwindTable,
     /// Writable only so that the loader can relocate it.
     RelocatedConstants,

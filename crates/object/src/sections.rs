@@ -1,7 +1,7 @@
 //! Which section each thing goes in, and how a section grows.
 
 use graver_ir::{Align, ComdatId, Diagnostic, Loc, Module, SymbolId, Variable};
-use graver_platform::{ObjectFormat, RuntimeLibrary, SectionFlags, SectionKind};
+use graver_platform::{ObjectFormat, SectionFlags, SectionKind};
 
 use crate::layout::{ObjectBuilder, OutputForm};
 use crate::macho::names::Specifier;
@@ -30,8 +30,8 @@ pub(crate) enum SectionClass {
     Constructors,
     Destructors,
     Exceptions,
-    /// An entry of a fixed size for each function, for the unwinder.
-    FunctionTable,
+    /// What the linker for Mach-O makes the unwinder's table of.
+    CompactUnwind,
     Unwind,
 }
 
@@ -50,9 +50,8 @@ impl SectionClass {
     pub fn flags(self) -> SectionFlags {
         let access = match self {
             SectionClass::Text | SectionClass::HotText | SectionClass::ColdText => SectionFlags::EXECUTABLE,
-            SectionClass::ReadOnly | SectionClass::Exceptions | SectionClass::FunctionTable | SectionClass::Unwind => {
-                SectionFlags::empty()
-            }
+            SectionClass::ReadOnly | SectionClass::Exceptions | SectionClass::Unwind => SectionFlags::empty(),
+            SectionClass::CompactUnwind => return SectionFlags::empty(),
             SectionClass::Strings => SectionFlags::STRINGS,
             SectionClass::ThreadData | SectionClass::ThreadZeros => SectionFlags::WRITABLE | SectionFlags::THREAD_LOCAL,
             SectionClass::Relocated
@@ -139,9 +138,7 @@ impl ObjectBuilder<'_> {
         if let Some(section) = self.shared[class as usize] {
             return section;
         }
-        let is_for_linker = format == ObjectFormat::MachO && class == SectionClass::FunctionTable;
-        let flags = if is_for_linker { SectionFlags::empty() } else { class.flags() };
-        let section = self.add_section(class.name(format).into(), class.kind(), flags, None);
+        let section = self.add_section(class.name(format).into(), class.kind(), class.flags(), None);
         self.object.sections[section].role = class.role();
         self.shared[class as usize] = Some(section);
         section
@@ -226,7 +223,7 @@ impl ObjectBuilder<'_> {
             ObjectFormat::Coff => coff::names::with_priority(class, priority, platform.library),
             ObjectFormat::MachO => return self.shared_section(class),
         };
-        let flags = if platform.library == RuntimeLibrary::Msvc { SectionFlags::LOADED } else { class.flags() };
+        let flags = if name.starts_with(".CRT$") { SectionFlags::LOADED } else { class.flags() };
         self.named_section(name.as_bytes(), class.kind(), flags, comdat)
     }
 

@@ -161,6 +161,13 @@ impl Platform {
         }
     }
 
+    /// For code that graver links itself. Its linker knows only ELF's sections, names and ways to thread-local variables.
+    pub fn in_memory(self) -> Platform {
+        let Platform { format, tls, .. } = Platform::linux(self.arch);
+        let unwinding = if self.unwinding == UnwindFormat::Compact { UnwindFormat::Dwarf } else { self.unwinding };
+        Platform { format, tls, unwinding, ..self }
+    }
+
     /// Whether code for the two can be part of one program.
     pub fn is_compatible_with(self, other: Platform) -> bool {
         self == Platform { minimum_release: self.minimum_release, tls: self.tls, ..other }

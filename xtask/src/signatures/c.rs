@@ -41,11 +41,14 @@ const CONVENTIONS: [&str; 2] = ["preserve_most", "preserve_none"];
 
 const PRELUDE: &str = "
 #include <stdarg.h>
-#ifdef __x86_64__
+#ifdef __SIZEOF_FLOAT128__
 typedef __float128 quad;
-#define longest_BitInt _BitInt(200)
 #else
 typedef long double quad;
+#endif
+#ifdef __x86_64__
+#define longest_BitInt _BitInt(200)
+#else
 #define longest_BitInt _BitInt(100)
 #endif
 void check(int is_wrong);

@@ -11,8 +11,6 @@ mod remarks;
 
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 
@@ -51,7 +49,11 @@ impl Cc {
         let is_ours = |job: &Job| job.needs_back_end() || own_flags.has_lto && job.is_link();
         if plan.status.success() && !jobs.iter().any(is_ours) || self.has("-###") {
             drop(folder);
-            return Err(cannot_run(clang.as_os_str())(self.driver(&clang, language, &[]).exec()));
+            return Err(cannot_run(clang.as_os_str())(crate::system::hand_over(&mut self.driver(
+                &clang,
+                language,
+                &[],
+            ))));
         }
 
         let is_complaint =
@@ -74,7 +76,8 @@ impl Cc {
 
     /// The driver itself writes the entry for `-MJ`, and not while it only shows its jobs.
     fn write_compilation_database(&self, clang: &Path, language: Language) -> Result {
-        let has_prefix = |prefix: &str| self.args.iter().any(|arg| arg.as_bytes().starts_with(prefix.as_bytes()));
+        let has_prefix =
+            |prefix: &str| self.args.iter().any(|arg| arg.as_encoded_bytes().starts_with(prefix.as_bytes()));
         let is_asked_for = has_prefix("-MJ") || has_prefix("-gen-cdb-fragment-path");
         // A response file may ask for it too.
         if is_asked_for || has_prefix("@") {
@@ -101,7 +104,10 @@ fn find_clang() -> Result<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     // Versions that graver is known to read come first.
     let names = (14..=22).rev().map(|version| format!("clang-{version}")).chain(["clang".into()]);
-    let mut candidates = names.flat_map(|name| std::env::split_paths(&path).map(move |folder| folder.join(&name)));
+    let mut candidates = names.flat_map(|name| {
+        std::env::split_paths(&path)
+            .map(move |folder| folder.join(&name).with_extension(std::env::consts::EXE_EXTENSION))
+    });
     let message = "`graver cc` needs clang to parse C: install it, or name it in GRAVER_CLANG";
     candidates.find(|candidate| candidate.is_file()).ok_or_else(|| error(ErrorKind::System, message))
 }

@@ -1,7 +1,6 @@
 //! The flags that graver takes from the command line before clang's driver sees it, which would plan for LLVM's tools.
 
-use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::OsString;
 use std::path::Path;
 
 use super::flags::TAKE_FREE_TEXT;
@@ -36,7 +35,7 @@ impl OwnFlags {
         let mut flags = OwnFlags::default();
         let mut is_value = false;
         for arg in std::mem::take(args) {
-            let is_taken = !is_value && flags.take(arg.as_bytes());
+            let is_taken = !is_value && flags.take(arg.as_encoded_bytes());
             let word = arg.to_string_lossy();
             is_value = !is_value && (word.starts_with("-X") || TAKE_FREE_TEXT.contains(&&*word));
             if !is_taken {
@@ -57,13 +56,13 @@ impl OwnFlags {
     fn take(&mut self, word: &[u8]) -> bool {
         let mut parts = word.splitn(2, |&byte| byte == b'=');
         let name = String::from_utf8_lossy(parts.next().unwrap_or_default());
-        let path = Path::new(OsStr::from_bytes(parts.next().unwrap_or(b".")));
+        let path = crate::system::path(parts.next().unwrap_or(b"."));
         match &*name {
             "-flto" => self.has_lto = true,
             "-fno-lto" => self.has_lto = false,
-            "-fprofile-generate" => self.profile.generate = Some(path.into()),
+            "-fprofile-generate" => self.profile.generate = Some(path),
             "-fno-profile-generate" => self.profile.generate = None,
-            "-fprofile-use" if !is_llvm_profile(path) => self.profile.used = Some(path.into()),
+            "-fprofile-use" if !is_llvm_profile(&path) => self.profile.used = Some(path),
             "-fno-profile-use" => {
                 self.profile.used = None;
                 // It also cancels one of LLVM's.

@@ -1,7 +1,6 @@
 //! The jobs that clang's driver would run, and how to run one.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::process::{Output, Stdio};
 
 use crate::{Result, cannot_run, response_files};
@@ -29,7 +28,7 @@ pub fn parse(mut text: &[u8]) -> (Vec<Job>, Vec<&[u8]>) {
                     _ => word.push(byte),
                 }
             }
-            words.push(OsString::from_vec(word));
+            words.push(crate::system::os_string(word));
             text = bytes.as_slice();
         }
         let (line, rest) = text.split_at(text.iter().position(|&byte| byte == b'\n').map_or(text.len(), |end| end + 1));
@@ -60,7 +59,7 @@ impl Job {
 
     /// The job generates code, or leaves bitcode for the linker to compile with LLVM.
     pub fn needs_back_end(&self) -> bool {
-        let defers_code = self.args.iter().any(|word| word.as_bytes().starts_with(b"-flto"));
+        let defers_code = self.args.iter().any(|word| word.as_encoded_bytes().starts_with(b"-flto"));
         self.is_front_end() && (self.has("-emit-obj") || self.has("-S") || defers_code)
     }
 

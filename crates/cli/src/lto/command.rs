@@ -1,7 +1,6 @@
 //! A linker's command line: what it names, and how it reads once some of its inputs are compiled as one.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use graver_driver::ErrorKind;
@@ -26,8 +25,8 @@ pub struct Replacement<'a> {
 /// The linker's own words, from its command line or from that of a C compiler.
 pub fn linker_words(args: &[OsString]) -> impl Iterator<Item = &[u8]> {
     args.iter().flat_map(|arg| {
-        let list = arg.as_bytes().strip_prefix(b"-Wl,");
-        list.unwrap_or(arg.as_bytes()).split(move |&byte| byte == b',' && list.is_some())
+        let list = arg.as_encoded_bytes().strip_prefix(b"-Wl,");
+        list.unwrap_or(arg.as_encoded_bytes()).split(move |&byte| byte == b',' && list.is_some())
     })
 }
 
@@ -53,9 +52,9 @@ pub fn rewrite(args: &[OsString], replacements: &[Replacement], object: &Path) -
     let mut rewritten = Vec::new();
     let mut rest = args;
     while let [first, later @ ..] = rest {
-        let (length, position) = match (first.as_bytes(), later.first()) {
+        let (length, position) = match (first.as_encoded_bytes(), later.first()) {
             (b"-o", Some(_)) => (2, None),
-            (b"-l", Some(name)) => (2, find_library(name.as_bytes(), replacements)),
+            (b"-l", Some(name)) => (2, find_library(name.as_encoded_bytes(), replacements)),
             ([b'-', b'l', name @ ..], _) => (1, find_library(name, replacements)),
             ([b'-', ..], _) => (1, None),
             _ => (1, find_path(first, replacements)),
@@ -87,6 +86,6 @@ fn find_path(path: &OsStr, replacements: &[Replacement]) -> Option<usize> {
 /// `None` also if several archives have the name.
 fn find_library(name: &[u8], replacements: &[Replacement]) -> Option<usize> {
     let file_name = name.strip_prefix(b":").map_or([b"lib", name, b".a"].concat(), Vec::from);
-    let has_name = |it: &Replacement| it.file.file_name.as_os_str().as_bytes() == file_name;
+    let has_name = |it: &Replacement| it.file.file_name.as_os_str().as_encoded_bytes() == file_name;
     replacements.iter().position(has_name).filter(|&first| replacements.iter().rposition(has_name) == Some(first))
 }

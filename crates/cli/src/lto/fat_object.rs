@@ -3,9 +3,6 @@
 //! One section has the bitcode, and linkers leave it out. Another has only a digest of that, and linkers keep it, so a
 //! linked program lists the fat objects that went into it.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
 
 use graver_driver::{Compiled, Failure, Session};
 use graver_ir::AssemblyNames;
@@ -56,7 +53,7 @@ pub fn embed(compiled: &mut Compiled, recipe: &Recipe, bitcode: &[u8]) -> Result
     for path in [&profile.generate, &profile.used] {
         // The link may run in another folder.
         let path = path.as_ref().and_then(|path| std::path::absolute(path).ok()).unwrap_or_default();
-        record.extend(path.as_os_str().as_bytes());
+        record.extend(path.as_os_str().as_encoded_bytes());
         record.push(0);
     }
     record.extend(bitcode);
@@ -78,7 +75,7 @@ pub fn extract<'a>(file: &object::File<'a>) -> Option<FatModule<'a>> {
     let (switches, rest) = rest.split_first_chunk::<4>()?;
     let [function_sections, data_sections, zeros_in_data, uses_tls_descriptors] = switches.map(|byte| byte != 0);
     let mut parts = rest.splitn(3, |&byte| byte == 0);
-    let path = |bytes: &[u8]| (!bytes.is_empty()).then(|| PathBuf::from(OsStr::from_bytes(bytes)));
+    let path = |bytes: &[u8]| (!bytes.is_empty()).then(|| crate::system::path(bytes));
     let recipe = Recipe {
         level: *LEVELS.get(usize::from(level))?,
         layout: graver_object::Options { function_sections, data_sections, zeros_in_data, ..Default::default() },

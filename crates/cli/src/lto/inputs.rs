@@ -1,8 +1,7 @@
 //! The files that a linker has read: the fat objects among them, and the names that all else uses.
 
 use std::collections::{BTreeSet, HashSet};
-use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use graver_driver::ErrorKind;
@@ -44,7 +43,7 @@ pub fn open_traced(trace: &[u8], args: &[OsString]) -> Result<Vec<LinkedFile>> {
         let inner = line.strip_prefix(b"(").unwrap_or(line);
         let candidates =
             [line].into_iter().chain(ends.map(|end| &inner[..end.saturating_sub(line.len() - inner.len())]));
-        paths.extend(candidates.map(|path| Path::new(OsStr::from_bytes(path))).find(|path| path.is_file()));
+        paths.extend(candidates.map(crate::system::path).find(|path| path.is_file()));
     }
     let mut seen = HashSet::new();
     // GNU ld names a member of a thin archive as if it were an input.
@@ -53,12 +52,12 @@ pub fn open_traced(trace: &[u8], args: &[OsString]) -> Result<Vec<LinkedFile>> {
         if file.bytes().starts_with(&object::archive::THIN_MAGIC) {
             let members = archive::members(path, file.bytes())?;
             seen.extend(members.iter().filter_map(|member| path.with_file_name(&member.name).canonicalize().ok()));
-            paths.insert(path);
+            paths.insert(path.to_owned());
         }
     }
     let mut files = Vec::new();
     for found in paths {
-        let path = found.canonicalize().unwrap_or(found.into());
+        let path = found.canonicalize().unwrap_or_else(|_| found.clone());
         if seen.insert(path.clone()) {
             let file_name = found.file_name().unwrap_or_default().into();
             files.push(LinkedFile { file: InputFile::open(&path)?, path, file_name });

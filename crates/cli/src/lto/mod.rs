@@ -11,7 +11,6 @@ mod inputs;
 use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::{ExitStatus, Output, Stdio};
 
@@ -163,7 +162,7 @@ impl WholeProgramLink<'_> {
 
 /// A symbol may have the name of a file, but then has no dot or slash.
 fn is_path(word: &[u8]) -> bool {
-    word.iter().any(|byte| b"./".contains(byte)) && Path::new(OsStr::from_bytes(word)).exists()
+    word.iter().any(|byte| b"./".contains(byte)) && crate::system::path(word).exists()
 }
 
 /// The fat objects that went into a program, and the symbols that it exports.

@@ -1,6 +1,5 @@
 //! Instruments a module, and gives it the run-time code that keeps its counts.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use graver_ir::{Data, FnAttrs, Module, Mover, Protections, Structor, SymbolId, SymbolKind, Variable};
@@ -90,7 +89,7 @@ fn runtime_for(module: &Module, file: Option<&Path>) -> Result<Unit, Failure> {
     if let Some(file) = file {
         // The program may run in any folder.
         let unresolved = |cause| Failure::new(ErrorKind::System, format!("cannot find `{}`: {cause}", file.display()));
-        let bytes = std::path::absolute(file).map_err(unresolved)?.as_os_str().as_bytes().to_vec();
+        let bytes = std::path::absolute(file).map_err(unresolved)?.into_os_string().into_encoded_bytes();
         let size = bytes.len() as u64 + 1;
         let text =
             Variable { size, init: Some(Data { bytes, relocs: Vec::new() }), is_constant: true, ..Variable::default() };

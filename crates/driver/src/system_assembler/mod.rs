@@ -58,7 +58,12 @@ fn assemble(
         Arch::X86_64 => ("x86_64", None),
         Arch::Aarch64 => ("aarch64", Some("-march=all")),
     };
-    let program = if name == std::env::consts::ARCH { "as".into() } else { format!("{name}-linux-gnu-as") };
+    // What it writes is read as ELF.
+    let program = if name == std::env::consts::ARCH && cfg!(target_os = "linux") {
+        "as".into()
+    } else {
+        format!("{name}-linux-gnu-as")
+    };
     let run = || -> std::io::Result<_> {
         let folder = tempfile::tempdir()?;
         let source = folder.path().join("module.s");

@@ -32,7 +32,7 @@ impl Builder<'_> {
     /// The next argument of a `va_list`, as C's `va_arg` gives it. A struct or a union is the address of a copy.
     #[track_caller]
     pub fn c_va_arg(&mut self, list: Value, ty: &CType) -> Value {
-        let checked = self.module.bind_to_target().and_then(|it| c_abi::check_unnamed(ty, it.abi).map(|()| it.abi));
+        let checked = self.module.bind_to_target().and_then(|it| c_abi::check_unnamed(ty, &it).map(|()| it.abi));
         let Some(abi) = self.accept(checked) else { return self.poison(Type::PTR) };
         let is_by_address = matches!(c_abi::argument_transfer(ty, abi), Transfer::ByAddress);
         let copy = match abi {

@@ -199,7 +199,7 @@ impl Builder<'_> {
         if !unnamed.is_empty() && !c.is_variadic {
             return Err("the function is not variadic".into());
         }
-        let lowered = c.lower(self.module.bind_to_target()?.abi, &unnamed)?;
+        let lowered = c.lower(&self.module.bind_to_target()?, &unnamed)?;
         Ok(CallPlan { signature: lowered.signature.clone(), named: lowered.named, inherited, c: Some(lowered) })
     }
 

@@ -133,8 +133,7 @@ impl<'m> Builder<'m> {
             module.unfinished.insert(symbol, block_locs[0]);
         }
         let c_function = symbol.and_then(|symbol| module.c_functions.get(&symbol)).zip(module.bound_platform);
-        let c_signature =
-            c_function.map(|(c, platform)| Arc::new(c.lower(platform.abi, &[]).expect("it was declared")));
+        let c_signature = c_function.map(|(c, platform)| Arc::new(c.lower(&platform, &[]).expect("it was declared")));
         let mut builder = Builder {
             module,
             symbol,

@@ -9,7 +9,7 @@ mod types;
 mod win64;
 
 use graver_ir::{self as ir, Align, Param, ParamAttrs, ParamFlags};
-use graver_platform::AbiName;
+use graver_platform::{AbiName, Platform, RuntimeLibrary};
 use smallvec::SmallVec;
 
 pub use self::types::CType;
@@ -87,9 +87,19 @@ fn own_align(ty: &CType, abi: AbiName) -> u64 {
     if abi == AbiName::AppleArm64 { ty.align() } else { ty.natural_align() }
 }
 
+fn check(ty: &CType, platform: &Platform) -> Result<(), String> {
+    ty.check(platform.abi)?;
+    // macOS follows a draft of the ABI, which splits such a union between two classes of registers.
+    if platform.library == RuntimeLibrary::Apple && system_v::overlaps_x87_float(ty) {
+        return Err("on macOS, a union of an `x86_fp80` and other members can't be passed as C does".into());
+    }
+    Ok(())
+}
+
 /// Refuses a type that C's default promotions leave no unnamed argument with.
-pub(crate) fn check_unnamed(ty: &CType, abi: AbiName) -> Result<(), String> {
-    ty.check(abi)?;
+pub(crate) fn check_unnamed(ty: &CType, platform: &Platform) -> Result<(), String> {
+    let abi = platform.abi;
+    check(ty, platform)?;
     match ty.scalar() {
         Some(Type::F32) => Err("C passes an unnamed `float` as a `double`".into()),
         Some(half) if abi == AbiName::AppleArm64 && half.0.is_float() && half.bits() == 16 => {
@@ -108,9 +118,10 @@ impl CFunction {
         self.is_variadic || self.params.iter().chain(&self.result).any(|ty| ty.scalar().is_none())
     }
 
-    pub(crate) fn lower(&self, abi: AbiName, unnamed: &[CType]) -> Result<Lowered, String> {
-        self.params.iter().chain(&self.result).try_for_each(|ty| ty.check(abi))?;
-        unnamed.iter().try_for_each(|ty| check_unnamed(ty, abi))?;
+    pub(crate) fn lower(&self, platform: &Platform, unnamed: &[CType]) -> Result<Lowered, String> {
+        let abi = platform.abi;
+        self.params.iter().chain(&self.result).try_for_each(|ty| check(ty, platform))?;
+        unnamed.iter().try_for_each(|ty| check_unnamed(ty, platform))?;
         if self.params.iter().chain(&self.result).chain(unnamed).any(CType::is_array) {
             return Err("C passes an array only as a member of a struct".into());
         }

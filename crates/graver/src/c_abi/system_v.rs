@@ -85,6 +85,10 @@ pub(super) fn result(ty: &CType) -> Transfer {
     }
 }
 
+pub(super) fn overlaps_x87_float(ty: &CType) -> bool {
+    ty.has_x87_float() && ty.size() == 16 && ty.align() == 16 && classify(ty, 0) == IN_MEMORY
+}
+
 pub(super) struct FreeRegisters {
     general: usize,
     vector: usize,

@@ -204,6 +204,10 @@ impl CType {
         if let Shape::Scalar { ty, .. } = self.shape { Some(ty) } else { None }
     }
 
+    pub(crate) fn has_x87_float(&self) -> bool {
+        self.has_x87_float
+    }
+
     pub(crate) fn is_array(&self) -> bool {
         matches!(self.shape, Shape::Array(..))
     }

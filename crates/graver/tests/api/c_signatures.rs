@@ -94,7 +94,11 @@ impl Generator {
         let palette: Vec<Sample> = (0..kinds).map(|_| scalars.choose(&mut self.rng).unwrap().clone()).collect();
         loop {
             let record = self.record(&palette, 2);
-            if record.ty.size() <= if self.rng.random_bool(0.3) { ROW } else { 16 } {
+            let is_refused = self.target == Target::MacosX86_64
+                && record.ty.size() == 16
+                && record.leaves.len() > 1
+                && palette.iter().any(|member| member.scalar == Some(Type::F80));
+            if !is_refused && record.ty.size() <= if self.rng.random_bool(0.3) { ROW } else { 16 } {
                 return record;
             }
         }

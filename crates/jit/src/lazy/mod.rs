@@ -74,6 +74,7 @@ impl Linker {
         private: FxHashSet<Box<[u8]>>,
         compiler: Box<dyn PartCompiler>,
     ) -> Result<Loaded<Image>, LinkError> {
+        crate::system::require_linux("compiling lazily")?;
         let mut merged = FxHashMap::default();
         for (index, function) in functions.iter().enumerate().filter(|(_, function)| function.is_weak) {
             if let Some(export) = self.exports.newest(function.name).filter(Export::takes_over_weak_definitions) {
@@ -183,12 +184,10 @@ impl LazyModule {
 ///
 /// Only the trampoline may call this.
 unsafe extern "C" fn first_call(module: *const LazyModule, index: usize) -> usize {
-    // SAFETY: One of the module's stubs is being called, so its owner keeps it alive. Each thread has an `errno`.
-    let (module, errno) = unsafe { (&*module, libc::__errno_location()) };
-    // SAFETY: See above.
-    let callers_errno = unsafe { errno.read() };
+    // SAFETY: One of the module's stubs is being called, so its owner keeps it alive.
+    let module = unsafe { &*module };
+    let callers_errno = errno::errno();
     let destination = module.code_of(index).unwrap_or_else(|error| module.compiler.substitute(error));
-    // SAFETY: See above.
-    unsafe { errno.write(callers_errno) };
+    errno::set_errno(callers_errno);
     destination
 }

@@ -9,7 +9,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::{LazyModule, first_call};
-use crate::pages::{Pool, SealedPages, page_size};
+use crate::pages::{Pool, SealedPages};
+use crate::system::memory::page_size;
 
 const HEADER_BYTES: usize = 32;
 const STUB_BYTES: usize = 16;

@@ -9,6 +9,8 @@ use std::sync::{Arc, OnceLock};
 
 use crate::LinkError;
 
+/// No guard size is larger, so a fault above this is no null pointer's.
+const MAX_GUARD_BYTES: usize = 1 << 24;
 /// No page is smaller, and no two images share one.
 const PAGE_BITS: usize = 12;
 const LEVEL_BITS: usize = 12;
@@ -68,7 +70,10 @@ impl Drop for FaultSites {
 /// # Safety
 ///
 /// The thread was interrupted at `pc`, so no image that holds it is being dropped.
-pub(super) unsafe fn continuation(pc: usize) -> Option<usize> {
+pub(crate) unsafe fn continuation(pc: usize, accessed: usize) -> Option<usize> {
+    if accessed >= MAX_GUARD_BYTES {
+        return None;
+    }
     // SAFETY: By this function's contract, the sites are alive.
     let sites = unsafe { find_page(pc)?.load(Ordering::Acquire).as_ref() }?;
     let index = sites.binary_search_by_key(&pc, |&(address, _)| address).ok()?;

@@ -39,10 +39,6 @@ mod this {
         [0x4c, 0x8b, 0x1d, a, b, c, d, 0x41, 0xff, 0x23, 0xcc, 0xcc, 0xcc, 0xcc, 0xcc, 0xcc]
     }
 
-    pub fn program_counter(context: &mut libc::ucontext_t) -> *mut usize {
-        (&raw mut context.uc_mcontext.gregs[libc::REG_RIP as usize]).cast()
-    }
-
     macro_rules! each_register {
         ($template:literal) => {
             concat!(
@@ -111,10 +107,6 @@ mod this {
         // ldr x16, slot; ldr x17, [x16]; br x17
         let words = [0x5800_0010 | (distance as u32 / 4) << 5, 0xf940_0211, 0xd61f_0220, 0].map(u32::to_le_bytes);
         words.as_flattened().try_into().expect("four words")
-    }
-
-    pub fn program_counter(context: &mut libc::ucontext_t) -> *mut usize {
-        (&raw mut context.uc_mcontext.pc).cast()
     }
 
     macro_rules! each_register {

@@ -3,16 +3,15 @@
 
 mod arguments;
 mod calls;
-mod fault_sites;
-mod faults;
+pub(crate) mod fault_sites;
 mod machine;
 mod stack;
 mod state;
 mod tables;
 
+pub use crate::system::faults::install_fault_handler;
 pub use arguments::Arguments;
 pub use calls::RuntimeCall;
-pub use faults::install_fault_handler;
 pub use stack::{Frame, RootKind, Stack};
 pub use state::{Slot, State, VirtualFrame, VirtualObject};
 pub use tables::Counts;

@@ -16,7 +16,8 @@ use super::calls::Activation;
 use super::machine::{self, FLOATS, LINK_REGISTER, REGISTERS, RESULTS, STACK_POINTER};
 use super::tables::{ManagedFunction, SafepointSite};
 use super::{Arguments, Runtime, RuntimeCall, State};
-use crate::{lock, unwinder};
+use crate::lock;
+use crate::system::unwinder;
 
 /// A thread's stack, during a call from generated code into the runtime.
 pub struct Stack<'r> {

@@ -18,9 +18,11 @@ pub fn of_class(class: SectionClass) -> &'static str {
         SectionClass::ThreadData => ".tls$",
         SectionClass::Constructors => ".ctors",
         SectionClass::Destructors => ".dtors",
-        SectionClass::Exceptions | SectionClass::Unwind => ".xdata",
-        SectionClass::FunctionTable => ".pdata",
-        SectionClass::ThreadZeros | SectionClass::ThreadDescriptors => unreachable!("COFF has no such section"),
+        SectionClass::Exceptions => ".xdata",
+        SectionClass::Unwind => ".pdata",
+        SectionClass::ThreadZeros | SectionClass::ThreadDescriptors | SectionClass::CompactUnwind => {
+            unreachable!("COFF has no such section")
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use graver_ir::{Align, Diagnostic, SymbolId};
 use graver_platform::{MachineRegister, RelocKind};
 
 use crate::frame_state::{FrameState, prologue};
-use crate::layout::ObjectBuilder;
+use crate::layout::{ObjectBuilder, OutputForm};
 use crate::model::{Reloc, SectionId};
 use crate::parts::CodePlace;
 use crate::sections::SectionClass;
@@ -125,7 +125,7 @@ impl ObjectBuilder<'_> {
 
         let (text, _) = self.place_of(place.start).expect("the function has been placed");
         let size = self.object.symbols[id].size as u32;
-        let xdata = self.table_beside(id, SectionClass::Unwind, text);
+        let xdata = self.table_beside(id, SectionClass::Exceptions, text);
         let info = codes.to_unwind_info(personality.is_some());
         let start = self.append(xdata, &info, info.len() as u64, Align::new(4), loc)?;
         if let Some(personality) = personality {
@@ -135,7 +135,7 @@ impl ObjectBuilder<'_> {
         }
 
         let info = self.add_temporary(xdata, start);
-        let pdata = self.table_beside(id, SectionClass::FunctionTable, text);
+        let pdata = self.table_beside(id, SectionClass::Unwind, text);
         let entry = self.append(pdata, &[], 12, Align::new(4), loc)?;
         for (field, (symbol, addend)) in (0..).zip([(place.start, 0), (place.start, size), (info, 0)]) {
             self.add_image_offset(pdata, entry + 4 * field, symbol, addend);
@@ -144,6 +144,9 @@ impl ObjectBuilder<'_> {
     }
 
     fn table_beside(&mut self, function: SymbolId, class: SectionClass, text: SectionId) -> SectionId {
+        if self.options.form == OutputForm::Memory {
+            return self.shared_section(class);
+        }
         let section = self.accompanying_section(function, class);
         if self.groups[function].is_some() {
             self.object.sections[section].link = Some(text);

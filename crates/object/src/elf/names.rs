@@ -26,7 +26,7 @@ pub fn of_class(class: SectionClass) -> &'static str {
         SectionClass::Destructors => ".fini_array",
         SectionClass::Exceptions => ".gcc_except_table",
         SectionClass::Unwind => ".eh_frame",
-        SectionClass::FunctionTable | SectionClass::ThreadDescriptors => unreachable!("ELF has no such section"),
+        SectionClass::CompactUnwind | SectionClass::ThreadDescriptors => unreachable!("ELF has no such section"),
     }
 }
 

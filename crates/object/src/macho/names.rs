@@ -47,7 +47,7 @@ pub fn of_class(class: SectionClass) -> &'static str {
         SectionClass::Constructors => "__DATA,__mod_init_func,mod_init_funcs",
         SectionClass::Destructors => "__DATA,__mod_term_func,mod_term_funcs",
         SectionClass::Exceptions => "__TEXT,__gcc_except_tab",
-        SectionClass::FunctionTable => "__LD,__compact_unwind,regular,debug",
+        SectionClass::CompactUnwind => "__LD,__compact_unwind,regular,debug",
         SectionClass::Unwind => "__TEXT,__eh_frame,coalesced,no_toc+strip_static_syms+live_support",
     }
 }

@@ -108,7 +108,7 @@ impl ObjectBuilder<'_> {
             (None, Arch::Aarch64) => ARM64_DWARF,
         };
         let bytes = [[0; 4], [0; 4], frame.size.to_le_bytes(), encoding.to_le_bytes()];
-        let section = self.shared_section(SectionClass::FunctionTable);
+        let section = self.shared_section(SectionClass::CompactUnwind);
         let loc = self.module.symbols[owner].loc;
         let entry = self.append(section, bytes.as_flattened(), ENTRY_BYTES, Align::new(8), loc)?;
         let handler = HANDLER_FIELDS.into_iter().zip(frame.handler.into_iter().flatten());

@@ -107,7 +107,12 @@ fn edge_cases() {
         let mut unfit = Vec::new();
         for case in matching(env!("CARGO_MANIFEST_DIR").as_ref(), "tests/cases/*.ll") {
             let name = case.file_name().unwrap().to_str().unwrap();
-            let scratch = Scratch::new().with(name, target.adapt(&std::fs::read_to_string(&case).unwrap()));
+            let module = std::fs::read_to_string(&case).unwrap();
+            if target.is_aarch64() && module.contains("x86_fp80") {
+                unfit.push(name.to_owned());
+                continue;
+            }
+            let scratch = Scratch::new().with(name, target.adapt(&module));
             let passes = |compiler: &str| {
                 scratch.run(&format!(
                     "{compiler} {} {name} -o a.o; {}",
@@ -121,7 +126,7 @@ fn edge_cases() {
                 unfit.push(name.to_owned());
             }
         }
-        // They count on Linux's `va_list` or its `printf`.
+        // They count on Linux's `va_list`, on its `printf`, or on the x87.
         assert!(unfit.iter().all(|name| name.starts_with("varargs") || name.starts_with("i128-arg")), "{unfit:?}");
     }
 }

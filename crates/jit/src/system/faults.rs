@@ -8,10 +8,8 @@ use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock};
 
-use super::{fault_sites, machine};
+use crate::managed::fault_sites;
 
-/// No guard size is larger, so a fault above this is no null pointer's.
-const MAX_GUARD_BYTES: usize = 1 << 24;
 /// `SEGV_MAPERR` and `SEGV_ACCERR`. With any other code, the address that the kernel reports is not the access's.
 const PAGE_FAULT_CODES: [c_int; 2] = [1, 2];
 
@@ -47,6 +45,22 @@ pub fn install_fault_handler() -> io::Result<()> {
     Ok(())
 }
 
+/// # Safety
+///
+/// The kernel has made the context.
+unsafe fn program_counter(context: &mut libc::ucontext_t) -> *mut usize {
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    return (&raw mut context.uc_mcontext.gregs[libc::REG_RIP as usize]).cast();
+    #[cfg(all(target_os = "linux", target_arch = "aarch64"))]
+    return (&raw mut context.uc_mcontext.pc).cast();
+    #[cfg(all(target_os = "macos", target_arch = "x86_64"))]
+    // SAFETY: By this function's contract.
+    return unsafe { &raw mut (*context.uc_mcontext).__ss.__rip }.cast();
+    #[cfg(all(target_os = "macos", target_arch = "aarch64"))]
+    // SAFETY: By this function's contract.
+    return unsafe { &raw mut (*context.uc_mcontext).__ss.__pc }.cast();
+}
+
 /// The previous handler may leave by an exception.
 ///
 /// # Safety
@@ -55,10 +69,9 @@ pub fn install_fault_handler() -> io::Result<()> {
 unsafe extern "C-unwind" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: By this function's contract, both pointers are valid, and the context is this thread's.
     unsafe {
-        let pc = machine::program_counter(&mut *context.cast());
+        let pc = program_counter(&mut *context.cast());
         if PAGE_FAULT_CODES.contains(&(*info).si_code)
-            && (*info).si_addr().addr() < MAX_GUARD_BYTES
-            && let Some(continuation) = fault_sites::continuation(*pc)
+            && let Some(continuation) = fault_sites::continuation(*pc, (*info).si_addr().addr())
         {
             return pc.write(continuation);
         }

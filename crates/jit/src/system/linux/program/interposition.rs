@@ -7,8 +7,9 @@ use graver_ir::{Module, Visibility};
 use rustc_hash::FxHashMap;
 
 use crate::relocate::SymbolValue;
-use crate::shared_objects::{self, SharedObject};
-use crate::{Image, LinkError, Loaded, host};
+use crate::system::host;
+use crate::system::shared_objects::{self, SharedObject};
+use crate::{Image, LinkError, Loaded};
 
 /// The libraries that never give back memory that they took before the program started.
 const C_LIBRARIES: [&[u8]; 5] = [b"libc.so", b"libm.so", b"libgcc_s.so", b"libatomic.so", b"ld-linux"];

@@ -6,6 +6,7 @@
 mod groups;
 
 use std::ffi::{c_int, c_void};
+use std::io;
 use std::mem::offset_of;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -42,6 +43,7 @@ pub(crate) struct UnwindTables {
 /// An `.eh_frame` section, which the unwinder knows for as long as this lives.
 pub(crate) struct UnwindTable {
     start: usize,
+    #[cfg_attr(not(target_env = "gnu"), expect(dead_code))]
     pool: Arc<Pool>,
 }
 
@@ -50,7 +52,7 @@ impl UnwindTable {
     ///
     /// A well-formed table with 32-bit lengths and a terminator lies at `place`, among the pages of its code, which are
     /// the pool's. It outlives the result.
-    pub unsafe fn register(pool: &Arc<Pool>, place: Range<usize>) -> UnwindTable {
+    pub unsafe fn register(pool: &Arc<Pool>, _base: usize, place: Range<usize>) -> io::Result<UnwindTable> {
         let start = place.start;
         // SAFETY: By this function's contract.
         unsafe {
@@ -65,7 +67,7 @@ impl UnwindTable {
                 }
             }
         }
-        UnwindTable { start, pool: pool.clone() }
+        Ok(UnwindTable { start, pool: pool.clone() })
     }
 }
 

@@ -1,60 +1,12 @@
 //! The process's own symbols and libraries.
 
-use std::ffi::{CStr, CString, OsStr, c_char, c_void};
-use std::io;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::ffi::{CStr, CString, c_char, c_void};
 
-use crate::{LinkError, shared_objects};
+pub use crate::system::dynamic_linker::load_library;
 
 /// A compiler's driver links these into every program.
 const SUPPORT_LIBRARIES: [&CStr; 3] = [c"libm.so.6", c"libgcc_s.so.1", c"libatomic.so.1"];
 const CPP_LIBRARY: &CStr = c"libstdc++.so.6";
-/// The names after `-l` of the libraries whose symbols [`find`] knows in any case.
-const STANDARD_LIBRARIES: [&str; 10] = ["c", "m", "dl", "rt", "pthread", "util", "gcc", "gcc_s", "atomic", "stdc++"];
-
-/// Loads a library, and makes its symbols those of the process. It is never closed, since code may keep its addresses.
-///
-/// # Safety
-///
-/// Its constructors run.
-pub unsafe fn load_library(path: &Path) -> io::Result<()> {
-    let path = CString::new(path.as_os_str().as_bytes())?;
-    // SAFETY: The caller vouches for the library. After a failure, `dlerror` gives a string.
-    unsafe {
-        if libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_GLOBAL).is_null() {
-            return Err(io::Error::other(CStr::from_ptr(libc::dlerror()).to_string_lossy()));
-        }
-    }
-    Ok(())
-}
-
-/// The file to load for one of a module's dependent libraries, unless that is a standard one.
-pub fn dependent_library_file(name: &[u8]) -> Option<PathBuf> {
-    if STANDARD_LIBRARIES.iter().any(|standard| standard.as_bytes() == name) {
-        return None;
-    }
-    let is_file_name = name.ends_with(b".a") || name.windows(3).any(|part| part == b".so");
-    let file = if is_file_name { name.to_vec() } else { [b"lib", name, b".so"].concat() };
-    Some(OsStr::from_bytes(&file).into())
-}
-
-/// Loading a library runs its code, so linking only checks that it has been done.
-pub(crate) fn require_loaded(name: &[u8]) -> Result<(), LinkError> {
-    let Some(file) = dependent_library_file(name) else { return Ok(()) };
-    // A library is known by the name that it was loaded by, or else by the file that the dynamic linker finds.
-    let mut is_loaded = false;
-    shared_objects::for_each(&mut |object| is_loaded |= object.file_name() == file.as_os_str().as_bytes());
-    if !is_loaded && let Ok(file) = CString::new(file.as_os_str().as_bytes()) {
-        // SAFETY: With `RTLD_NOLOAD`, no code runs.
-        is_loaded = !unsafe { libc::dlopen(file.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) }.is_null();
-    }
-    if is_loaded {
-        Ok(())
-    } else {
-        Err(LinkError::Unsupported(format!("loading the dependent library `{}`", name.escape_ascii())))
-    }
-}
 
 /// The address of a symbol; of a thread-local one, the running thread's.
 pub(crate) fn find(name: &[u8], is_weak: bool) -> Option<usize> {

@@ -13,8 +13,9 @@ use std::sync::OnceLock;
 
 use graver_ir::Module;
 
-use crate::image::{Strings, environ};
-use crate::{Image, LinkError, Loaded, nonshared};
+use super::nonshared;
+use crate::image::Strings;
+use crate::{Image, LinkError, Loaded};
 
 /// Those whose actions Rust's runtime changes.
 const SIGNALS: [c_int; 3] = [libc::SIGPIPE, libc::SIGSEGV, libc::SIGBUS];
@@ -25,6 +26,7 @@ const SIGNALS: [c_int; 3] = [libc::SIGPIPE, libc::SIGSEGV, libc::SIGBUS];
 struct FloatEnvironment([u64; 8]);
 
 unsafe extern "C" {
+    static mut environ: Strings;
     static mut program_invocation_name: *const c_char;
     static mut program_invocation_short_name: *const c_char;
     fn fegetenv(environment: &mut FloatEnvironment) -> c_int;
@@ -33,6 +35,11 @@ unsafe extern "C" {
 
 unsafe extern "C-unwind" {
     fn exit(status: c_int) -> !;
+}
+
+pub(crate) fn environment() -> Strings {
+    // SAFETY: Whoever changes the environment vouches that no other thread reads it.
+    unsafe { environ }
 }
 
 impl FloatEnvironment {

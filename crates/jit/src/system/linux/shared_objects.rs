@@ -7,7 +7,7 @@ use std::ops::Range;
 use libc::{Elf64_Phdr, Elf64_Rela, Elf64_Sym};
 use object::elf;
 
-use crate::pages::page_size;
+use crate::system::memory::page_size;
 
 /// The executable or a library, while the dynamic linker keeps it from being unloaded.
 pub(crate) struct SharedObject<'a> {

@@ -17,7 +17,7 @@ unsafe extern "C" {
     fn __register_atfork();
     pub(crate) fn __cxa_atexit(handler: Destructor, object: *mut c_void, handle: *const c_void) -> c_int;
     fn __cxa_thread_atexit_impl(destructor: Destructor, object: *mut c_void, handle: *const c_void) -> c_int;
-    pub(crate) fn __cxa_finalize(handle: *mut c_void);
+    fn __cxa_finalize(handle: *mut c_void);
 }
 
 /// A function that calls `target` with the handle as one more argument.
@@ -54,6 +54,16 @@ pub(crate) const SIZE: usize = size_of::<Header>() + FORWARDERS.len() * FORWARDE
 pub(crate) fn offset_of(name: &[u8]) -> Option<usize> {
     let index = FORWARDERS.iter().position(|forwarder| forwarder.names.contains(&name))?;
     Some(size_of::<Header>() + index * FORWARDER_SIZE)
+}
+
+/// Runs and withdraws the handlers that were registered with this handle.
+///
+/// # Safety
+///
+/// They must be safe to run.
+pub(crate) unsafe fn run_exit_handlers(handle: usize) {
+    // SAFETY: By this function's contract.
+    unsafe { __cxa_finalize(handle as *mut _) };
 }
 
 /// Leads from an image's `__dso_handle` back to the image.

@@ -14,8 +14,8 @@ use graver_platform::Arch;
 
 use crate::lock;
 use crate::machine::HOST;
-use crate::pages::page_size;
 use crate::symbol_map::{MappedSymbol, SymbolMap};
+use crate::system::memory::page_size;
 
 /// Appends the functions to the file where `perf` looks for their names.
 pub(crate) fn extend_map(map: &SymbolMap) -> io::Result<()> {

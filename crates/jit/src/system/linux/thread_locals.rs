@@ -17,20 +17,13 @@ use std::ptr::null_mut;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
-use crate::pages::{map_fresh, page_size};
 use crate::placement::ThreadBlock;
+use crate::system::Key;
+use crate::system::memory::{self, page_size};
 use crate::{LinkError, lock};
 
 /// Only the pages of a table that are used take memory.
 const MAX_SLOTS: usize = 1 << 16;
-
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub(crate) struct Key {
-    /// The address of a [`Storage`]; for the dynamic linker, the number of a library.
-    pub storage: usize,
-    pub offset: usize,
-}
 
 unsafe extern "C" {
     fn __tls_get_addr(key: &Key) -> *mut u8;
@@ -105,6 +98,10 @@ impl Storage {
         Ok(Arc::new(Storage::Block(Template { slot, serial, contents, initialized, size, align, exit_key })))
     }
 
+    pub fn library(module: usize) -> Arc<Storage> {
+        Arc::new(Storage::Library { module })
+    }
+
     pub fn key(self: &Arc<Storage>, offset: usize) -> Key {
         Key { storage: Arc::as_ptr(self) as usize, offset }
     }
@@ -144,6 +141,11 @@ thread_local! {
 
 /// The tables of the threads that have begun to end.
 static ENDING: AtomicPtr<BlockTable> = AtomicPtr::new(null_mut());
+
+/// What an image gets as `__tls_get_addr`.
+pub(crate) fn finder() -> Result<usize, LinkError> {
+    Ok(address_of as *const () as usize)
+}
 
 /// # Safety
 ///
@@ -197,8 +199,7 @@ unsafe fn first_use(template: &Template) -> usize {
 ///
 /// The template's image is alive, the thread has no copy of it, and signals are blocked.
 unsafe fn make_copy(template: &Template) -> usize {
-    // SAFETY: The address is zero.
-    let map = |size| unsafe { map_fresh(0, size) }.expect("there is no memory for a thread's variables");
+    let map = |size| memory::map(size).expect("there is no memory for a thread's variables");
     let mut table = TABLE.with(|table| table.load(Ordering::Acquire));
     if table.is_null() {
         table = map(size_of::<BlockTable>()) as *mut BlockTable;
@@ -226,7 +227,7 @@ impl Instance {
     unsafe fn free(&self) {
         if self.mapping != 0 {
             // SAFETY: `make_copy` has mapped it.
-            unsafe { libc::munmap(self.mapping as *mut _, self.mapping_size) };
+            unsafe { memory::unmap(self.mapping..self.mapping + self.mapping_size) };
         }
     }
 }

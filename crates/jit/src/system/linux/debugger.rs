@@ -3,7 +3,7 @@
 use std::ptr::{NonNull, null_mut};
 use std::sync::Mutex;
 
-use crate::lock;
+use crate::{LinkError, lock};
 
 #[repr(C)]
 struct CodeEntry {
@@ -60,7 +60,7 @@ unsafe impl Send for GdbRegistration {}
 unsafe impl Sync for GdbRegistration {}
 
 impl GdbRegistration {
-    pub fn new(file: Vec<u8>) -> GdbRegistration {
+    pub fn new(file: Vec<u8>) -> Result<GdbRegistration, LinkError> {
         let entry = CodeEntry { next: null_mut(), previous: null_mut(), file: file.as_ptr(), size: file.len() as u64 };
         let entry = NonNull::from(Box::leak(Box::new(entry)));
         let _guard = lock(&LIST);
@@ -74,7 +74,7 @@ impl GdbRegistration {
             __jit_debug_descriptor.first = entry.as_ptr();
             notify(REGISTER, entry);
         }
-        GdbRegistration { entry, _file: file }
+        Ok(GdbRegistration { entry, _file: file })
     }
 }
 
