@@ -8,15 +8,25 @@ use crate::registers::*;
 /// In an instruction, the number of `k0` means no mask.
 const WRITE_MASKS: [Reg; 7] = [mask(1), mask(2), mask(3), mask(4), mask(5), mask(6), mask(7)];
 
-/// For 1, 2, 4 and 8 bytes.
-fn general(reg: Reg) -> [String; 4] {
-    match ["ax", "cx", "dx", "bx", "sp", "bp", "si", "di"].get(usize::from(reg.0)) {
-        Some(word) => {
-            [format!("{}l", word.trim_end_matches('x')), word.to_string(), format!("e{word}"), format!("r{word}")]
-        }
-        None => ["b", "w", "d", ""].map(|suffix| format!("r{}{suffix}", reg.0)),
-    }
-}
+/// Each general register's names, for 1, 2, 4 and 8 bytes.
+const GENERAL: [[&str; 4]; 16] = [
+    ["al", "ax", "eax", "rax"],
+    ["cl", "cx", "ecx", "rcx"],
+    ["dl", "dx", "edx", "rdx"],
+    ["bl", "bx", "ebx", "rbx"],
+    ["spl", "sp", "esp", "rsp"],
+    ["bpl", "bp", "ebp", "rbp"],
+    ["sil", "si", "esi", "rsi"],
+    ["dil", "di", "edi", "rdi"],
+    ["r8b", "r8w", "r8d", "r8"],
+    ["r9b", "r9w", "r9d", "r9"],
+    ["r10b", "r10w", "r10d", "r10"],
+    ["r11b", "r11w", "r11d", "r11"],
+    ["r12b", "r12w", "r12d", "r12"],
+    ["r13b", "r13w", "r13d", "r13"],
+    ["r14b", "r14w", "r14d", "r14"],
+    ["r15b", "r15w", "r15d", "r15"],
+];
 
 pub fn class_of(reg: Reg) -> Class {
     match reg {
@@ -29,7 +39,7 @@ pub fn class_of(reg: Reg) -> Class {
 /// The name of the smallest part of a register that has so many bytes.
 pub fn name(reg: Reg, bytes: u32) -> String {
     match (class_of(reg), bytes.next_power_of_two()) {
-        (Class::General, bytes) => general(reg)[bytes.min(8).ilog2() as usize].clone(),
+        (Class::General, bytes) => GENERAL[usize::from(reg.0)][bytes.min(8).ilog2() as usize].into(),
         (Class::Vector, ..=16) => format!("xmm{}", number(reg)),
         (Class::Vector, 32) => format!("ymm{}", number(reg)),
         (Class::Vector, _) => format!("zmm{}", number(reg)),
@@ -56,7 +66,7 @@ pub fn register(name: &str) -> Option<Reg> {
     if let Some(number) = numbered(&["k"], 8) {
         return Some(mask(number));
     }
-    (0..16).map(Reg).find(|&reg| high_byte(reg) == Some(name) || general(reg).iter().any(|own| own == name))
+    (0..16).map(Reg).find(|&reg| high_byte(reg) == Some(name) || GENERAL[usize::from(reg.0)].contains(&name))
 }
 
 /// The depth of a register of the x87 stack.
