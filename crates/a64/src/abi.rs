@@ -213,11 +213,13 @@ fn assign_packed(convention: &Convention, block: &[Param], out: &mut AssignedArg
 
 fn assign_unnamed(block: &[Param], out: &mut AssignedArguments) {
     let Param { ty, attrs } = block[0];
-    let is_element = block.len() > 1 || attrs.flags.contains(ParamFlags::MEMBER);
+    let is_wide_integer = attrs.flags.contains(ParamFlags::INT_PIECE);
+    let is_element = block.len() > 1 && !is_wide_integer || attrs.flags.contains(ParamFlags::MEMBER);
     if ty.is_float() && !ty.is_vector() && ty.bits() < 64 && !is_element {
         out.adjustments.push((out.places.len(), Adjustment::Promoted));
     }
-    let align = stack_align(block[0], slot_bytes(ty, SHORTEST_VECTOR_BYTES)).max(8);
+    // An array starts at the next word, whatever its elements are.
+    let align = if is_element { 8 } else { stack_align(block[0], slot_bytes(ty, SHORTEST_VECTOR_BYTES)).max(8) };
     out.push_block_on_stack(block, align, SHORTEST_VECTOR_BYTES);
 }
 

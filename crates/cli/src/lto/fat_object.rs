@@ -3,7 +3,6 @@
 //! One section has the bitcode, and linkers leave it out. Another has only a digest of that, and linkers keep it, so a
 //! linked program lists the fat objects that went into it.
 
-
 use graver_driver::{Compiled, Failure, Session};
 use graver_ir::AssemblyNames;
 use graver_object::Attachment;

@@ -61,7 +61,8 @@ fn blocks_that_never_ran_are_split_off_and_still_work() {
             let output = if flags.starts_with("-S") { "a.s" } else { "a.o" };
             let script = format!("{build} -fprofile-use=counts {flags} a.cpp; {build} {output}; {runner} ./a.out cold");
             assert_eq!(scratch.run(&script), expected, "{target} {flags}");
-            scratch.run("llvm-dwarfdump-22 --verify a.o");
+            // In an object, the verifier confuses offsets in the hot section with those in the cold one.
+            scratch.run("llvm-dwarfdump-22 --verify a.out");
         }
         let symbols = scratch.run("llvm-objdump-22 -t a.o");
         for name in ["_Z4pickii.cold", "main.cold"] {

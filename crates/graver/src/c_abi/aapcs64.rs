@@ -19,7 +19,7 @@ pub(super) fn argument(ty: &CType, align: u64) -> Transfer {
 }
 
 /// The one type of float, or size of vector, that fills a homogeneous aggregate.
-fn homogeneous_member(ty: &CType) -> Option<Type> {
+pub(super) fn homogeneous_member(ty: &CType) -> Option<Type> {
     if let Some(scalar) = ty.scalar() {
         let vector = scalar.lanes().and_then(|_| Type::I32.vector(scalar.bits() / 32));
         return vector.or(is_vector_class(scalar).then_some(scalar));

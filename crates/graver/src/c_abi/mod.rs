@@ -105,6 +105,10 @@ pub(crate) fn check_unnamed(ty: &CType, platform: &Platform) -> Result<(), Strin
         Some(half) if abi == AbiName::AppleArm64 && half.0.is_float() && half.bits() == 16 => {
             Err(format!("on macOS, C passes an unnamed `{half}` as a `double`"))
         }
+        // clang's callers put it at the next word, and its `va_arg` looks at the next aligned one.
+        None if abi == AbiName::AppleArm64 && ty.align() > 8 && aapcs64::homogeneous_member(ty).is_some() => {
+            Err("on macOS, an unnamed struct of floats or vectors can't be aligned to more than 8 bytes".into())
+        }
         Some(narrow) if narrow.0.is_scalar_int() && narrow.bits() < 32 => {
             Err(format!("C passes an unnamed `{narrow}` as an `i32`"))
         }
