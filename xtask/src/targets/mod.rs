@@ -127,7 +127,10 @@ impl Target {
             // MinGW's `fma` rounds twice.
             ("@llvm.fma.", self == Target::Windows),
         ];
-        !lacks.into_iter().any(|(word, is_lacking)| is_lacking && module.contains(word))
+        // dyld can't relocate an unaligned address.
+        let packs_address = |line: &str| line.starts_with('@') && line.contains("<{") && line[1..].contains('@');
+        let cannot_load = Target::MACOS.contains(&self) && module.lines().any(packs_address);
+        !cannot_load && !lacks.into_iter().any(|(word, is_lacking)| is_lacking && module.contains(word))
     }
 
     /// A module that was written for Linux, with the names that its personality and `setjmp` have here.

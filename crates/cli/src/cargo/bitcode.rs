@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
-use graver_driver::{Input, Session, Settings, Source};
+use graver_driver::{ErrorKind, Input, Session, Settings, Source};
 use graver_llvm::is_bitcode;
 use graver_opt::Level;
+use graver_platform::ObjectFormat;
 
 use crate::files::InputFile;
 use crate::profile::{ProfileFiles, ProfileRequest};
-use crate::{Result, archive, lto, say};
+use crate::{Result, archive, error, lto, say};
 
 /// Smaller bitcode is done before another thread would have started.
 const BYTES_FOR_EACH_THREAD: usize = 100_000;
@@ -82,6 +83,11 @@ impl BitcodeCompiler {
         });
         let mut compiled = session.compile(Input::Source(source.bytes)).map_err(|failure| failure.locate(source))?;
         drop(tokens);
+        // Only the command of a linker for ELF is understood.
+        if compiled.platform.format != ObjectFormat::Elf {
+            let message = format!("`cargo graver` for {} is not supported", compiled.platform.system_name());
+            return Err(error(ErrorKind::Unsupported, message));
+        }
         if let Some(note) = session.profile_note(&compiled.module) {
             say(format_args!("note: {note}"));
         }

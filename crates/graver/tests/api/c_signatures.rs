@@ -94,18 +94,21 @@ impl Generator {
         let palette: Vec<Sample> = (0..kinds).map(|_| scalars.choose(&mut self.rng).unwrap().clone()).collect();
         loop {
             let record = self.record(&palette, 2);
-            let is_refused = match self.target {
+            let is_unfit = match self.target {
                 Target::MacosX86_64 => {
                     let may_have_x87 = palette.iter().any(|member| member.scalar == Some(Type::F80));
                     may_have_x87 && record.ty.size() == 16 && record.leaves.len() > 1
                 }
                 Target::MacosAarch64 => {
                     let is_float = |name: &str| ["float", "double", "vector"].iter().any(|it| name.ends_with(it));
-                    is_unnamed && record.ty.align() > 8 && palette.iter().any(|member| is_float(&member.name))
+                    let is_aligned = record.ty.align() > 8 && palette.iter().any(|member| is_float(&member.name));
+                    // Only without optimization does clang align a packed struct of one vector, against its `va_arg`.
+                    let may_be_one_vector = record.ty.size() == 16 && palette.iter().any(|it| it.name == "long_vector");
+                    is_unnamed && (is_aligned || may_be_one_vector)
                 }
                 _ => false,
             };
-            if !is_refused && record.ty.size() <= if self.rng.random_bool(0.3) { ROW } else { 16 } {
+            if !is_unfit && record.ty.size() <= if self.rng.random_bool(0.3) { ROW } else { 16 } {
                 return record;
             }
         }
