@@ -76,14 +76,12 @@ impl Case<'_> {
     pub fn judge_self_checking(&self, module: &str, cpu: &str) -> Result<Verdict> {
         fs::write(self.input(), self.target.adapt(module))?;
         for level in LEVELS {
-            let graver = |verb| {
-                let flags = ["-j1", "--verify-each", level, "--cpu", cpu];
-                self.run(60, command!(self.graver, verb, "case.ll").args(flags).arg(self.target.flag()))
-            };
+            let flags = ["case.ll", "-j1", "--verify-each", level, "--cpu", cpu];
             let outcome = if self.target == Target::X86_64 {
-                graver("run")
+                self.run(60, command!(self.graver, "run").args(flags))
             } else {
-                graver("compile").and_then(|_| self.execute(30))
+                let compiled = self.run(60, command!(self.graver, "compile", self.target.flag()).args(flags));
+                compiled.and_then(|_| self.execute(30))
             };
             if let Err(error) = outcome {
                 return Ok(Verdict::Failed(format!("at {level} --cpu {cpu}, {error}")));
