@@ -225,8 +225,10 @@ fn assign_unnamed(block: &[Param], out: &mut AssignedArguments) {
 
 /// Of a block on the stack, whose first member takes so many bytes.
 fn stack_align(Param { ty, attrs }: Param, bytes: u32) -> u32 {
-    // A stated alignment may also be lower, as for a packed struct. A pointer's is that of what it points to.
-    if !ty.is_ptr() && attrs.align != Align::BYTE {
+    // A stated alignment may also be lower, as for a packed struct. A pointer's is that of what it points to, and
+    // narrow integers form no blocks.
+    let is_narrow_integer = ty.is_scalar_int() && ty.bits() < 64;
+    if !ty.is_ptr() && !is_narrow_integer && attrs.align != Align::BYTE {
         attrs.align.bytes().min(16) as u32
     } else if attrs.flags.contains(ParamFlags::INT_PIECE) {
         16
@@ -305,6 +307,13 @@ mod tests {
             C.assign_arguments(&params, None).places[8..],
             [ArgumentLocation::Stack(0), ArgumentLocation::Stack(8)]
         );
+    }
+
+    #[test]
+    fn apple_packs_the_narrow_lanes_of_an_array_of_vectors() {
+        let mut lane = with(Type::I32, ParamFlags::CONTINUES);
+        lane.attrs.align = Align::new(16);
+        assert_eq!(APPLE_C.assign_arguments(&[lane; 10], None).places[8..], [0, 4].map(ArgumentLocation::Stack));
     }
 
     #[test]
