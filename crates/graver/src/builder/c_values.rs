@@ -72,7 +72,8 @@ impl Builder<'_> {
         };
         let (saved, stack_field) = match abi {
             AbiName::SystemV => (self.system_v_registers(list, &pieces), 8),
-            _ => (self.aapcs64_registers(list, &pieces), 0),
+            AbiName::Aapcs64 => (self.aapcs64_registers(list, &pieces), 0),
+            AbiName::Win64 | AbiName::AppleArm64 => unreachable!("their lists have no save area"),
         };
 
         let stack_field = self.offset(list, stack_field);

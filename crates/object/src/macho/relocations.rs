@@ -43,8 +43,10 @@ impl Relocator<'_, '_> {
                 self.subtract(reloc.offset, size, target, addend)
             }
             RelocKind::Callee32 if !is_code => self.subtract(reloc.offset, 4, target, addend),
-            _ if arch == Arch::X86_64 => self.relocate_x86_64(reloc, target, addend),
-            _ => self.relocate_arm64(reloc, target, addend),
+            _ => match arch {
+                Arch::X86_64 => self.relocate_x86_64(reloc, target, addend),
+                Arch::Aarch64 => self.relocate_arm64(reloc, target, addend),
+            },
         }
     }
 
