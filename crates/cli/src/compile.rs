@@ -85,7 +85,10 @@ impl Compile {
             return Err(error(ErrorKind::Invalid, "an object is not for a terminal: give `-o FILE` or `--emit asm`"));
         }
         let profile = self.optimization.profile.open()?;
+        let files = self.inputs.open()?;
+        let release_files = || files.iter().for_each(InputFile::release);
         let settings = Settings {
+            after_reading: Some(&release_files),
             triple: self.target.as_deref(),
             is_executable: (self.relocation_model == Some(RelocationModel::Static)).then_some(true),
             keep_frame_pointers: self.frame_pointer == Some(FramePointer::All),
@@ -96,8 +99,8 @@ impl Compile {
             },
             ..self.optimization.settings(&profile)
         };
-        let files = self.inputs.open()?;
         let sources: Vec<Source> = files.iter().map(InputFile::source).collect();
+        crate::heap::prepare_for(sources.iter().map(|source| source.bytes.len()).sum());
         let input = self.inputs.link(&sources, None)?;
         let bytes = self.inspection.run(settings, &sources, |session| translate(session, input, self.emit));
         files::write(&output, &bytes.map_err(|failure| failure.locate_among(&sources))?)

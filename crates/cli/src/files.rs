@@ -39,6 +39,16 @@ impl InputFile {
         Source { name: &self.name, bytes: self.bytes() }
     }
 
+    /// Gives a mapping's pages back to the system's cache. The bytes can still be read.
+    #[cfg_attr(unix, expect(unsafe_code))]
+    pub fn release(&self) {
+        #[cfg(unix)]
+        if let FileBytes::Mapped(map) = &self.contents {
+            // SAFETY: The mapping is read-only, so its pages come back from the file as they were.
+            _ = unsafe { map.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
+        }
+    }
+
     /// For `map_err`.
     pub fn blame(&self) -> impl Fn(Failure) -> Error + '_ {
         |failure| failure.locate(self.source())

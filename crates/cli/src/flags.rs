@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::builder::PossibleValuesParser;
 use clap::{Args, ValueEnum};
-use graver_driver::{Failure, RemarkPrinter, Session, Settings, Source};
+use graver_driver::{Failure, Parallelism, RemarkPrinter, Session, Settings, Source};
 use graver_ir::{Function, Module, SizeGoal, Stopwatch, SymbolId};
 use graver_opt::{Level, Observer, Outcome, RemarkLog, RewriteLimit, Topic};
 
@@ -176,7 +176,7 @@ impl Inspection {
             say(format_args!("note: {} rewrites{}", allowed - limit.remaining(), last.unwrap_or_default()));
         }
         if self.time_passes {
-            report_times(&session.stopwatch);
+            report_times(&session.stopwatch, session.parallelism);
         }
         // The process is about to end.
         std::mem::forget(module);
@@ -184,9 +184,10 @@ impl Inspection {
     }
 }
 
-fn report_times(stopwatch: &Stopwatch) {
+fn report_times(stopwatch: &Stopwatch, Parallelism { work, span }: Parallelism) {
     let total: Duration = stopwatch.totals().iter().map(|&(_, time)| time).sum();
-    for &(step, time) in stopwatch.totals().iter().chain(&[("total", total)]) {
+    let sums = [("in parallel phases", work), ("on their critical path", span), ("total", total)];
+    for &(step, time) in stopwatch.totals().iter().chain(&sums) {
         say(format_args!("{:10.2} ms {:5.1}%  {step}", 1e3 * time.as_secs_f64(), 100.0 * time.div_duration_f64(total)));
     }
 }

@@ -9,6 +9,7 @@ mod diff;
 mod fallback;
 mod files;
 mod flags;
+mod heap;
 mod inputs;
 mod interp;
 mod lto;

@@ -35,9 +35,9 @@ pub trait Backend: Selector + Encoder {
 pub struct Pipeline<'a, B> {
     backend: B,
     options: &'a CodegenOptions,
-    workspace: Workspace,
 }
 
+/// Buffers, which serve any function of any module and target.
 #[derive(Default)]
 pub struct Workspace {
     buffers: select::SelectionBuffers,
@@ -49,24 +49,21 @@ pub struct Workspace {
 
 impl<'a, B: Backend> Pipeline<'a, B> {
     pub fn new(backend: B, options: &'a CodegenOptions) -> Self {
-        Pipeline { backend, options, workspace: Workspace::default() }
+        Pipeline { backend, options }
     }
 }
 
 impl<B: Backend> Generator for Pipeline<'_, B> {
-    fn workspace(&mut self) -> &mut Workspace {
-        &mut self.workspace
-    }
-
     fn generate(
         &mut self,
         module: &Module,
         symbol: SymbolId,
         f: &mut Function,
         analyses: &mut Analyses,
+        workspace: &mut Workspace,
         stopwatch: &mut Stopwatch,
     ) -> Result<CompiledFunction, Diagnostic> {
-        let Pipeline { backend, options, workspace } = self;
+        let Pipeline { backend, options } = self;
         let Workspace { buffers, body, allocator, allocation, emitter } = workspace;
         if f.attrs.intersects(FnAttrs::COLLECTED) {
             bases::run(f, analyses)?;

@@ -41,11 +41,8 @@ pub trait TargetMachine: TargetCosts {
     fn generator(&self) -> Box<dyn Generator + Send + '_>;
 }
 
-/// Turns legal IR into machine code. It keeps its buffers from one function to the next.
+/// Turns legal IR into machine code.
 pub trait Generator {
-    /// The buffers, which a generator for any other module or target can take over.
-    fn workspace(&mut self) -> &mut Workspace;
-
     /// `f`, the body of `symbol`, is of no further use afterwards. `analyses` must not be another function's.
     fn generate(
         &mut self,
@@ -53,6 +50,7 @@ pub trait Generator {
         symbol: SymbolId,
         f: &mut Function,
         analyses: &mut Analyses,
+        workspace: &mut Workspace,
         stopwatch: &mut Stopwatch,
     ) -> Result<CompiledFunction, Diagnostic>;
 }

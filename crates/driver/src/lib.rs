@@ -7,6 +7,7 @@
 mod bindings;
 #[cfg(feature = "assembly")]
 mod disassembly;
+mod early_code;
 mod error;
 mod failure;
 mod features;
@@ -23,16 +24,18 @@ mod stored;
 mod system_assembler;
 mod targets;
 mod warnings;
+mod worker;
 
 pub use error::{Error, ErrorKind, Source, printable};
 pub use failure::Failure;
 pub use lazy::Pieces;
 pub use link::link_sources;
 pub use output::Compiled;
-pub use phases::Buffers;
+pub use phases::Parallelism;
 pub use profile::{Profiling, read_profile};
 pub use remarks::RemarkPrinter;
 pub use session::{Input, Session, Settings, Unit};
 pub use stored::link_stored;
 pub use targets::platform_for;
 pub use warnings::{Warning, WarningKind};
+pub use worker::Buffers;

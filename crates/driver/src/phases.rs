@@ -1,66 +1,56 @@
 //! The phases, and the threads that carry them out.
 //!
 //! Each body is read and at once shrunk; the module is planned; functions are optimized after their callees; and those
-//! that are still needed are finished and turned into code. Every phase but planning is parallel.
+//! that are still needed are finished and turned into code. Every phase but planning is parallel. At `-O0` most functions
+//! skip the middle two: see [`crate::early_code`].
 
-use graver_codegen::{CompiledFunction, Generator, TargetMachine, Workspace};
-use graver_ir::analysis::Analyses;
-use graver_ir::{Bodies, Function, Module, SecondaryMap, Stopwatch, SymbolId};
-use graver_legalize::Legalizer;
+use std::time::{Duration, Instant};
+
+use graver_codegen::TargetMachine;
+use graver_ir::{Bodies, Function, Module, SecondaryMap, Stopwatch, SymbolId, SymbolKind};
 use graver_object::ModuleCode;
-use graver_opt::profile::{self, Match, Profile};
-use graver_opt::{Optimizer, PassInfo, Settings};
+use graver_opt::profile::Profile;
+use graver_opt::{Level, PassInfo, Settings};
 
-use crate::failure::catching_panics;
-use crate::reader::{BodyIndex, BodyReader};
+use crate::reader::BodyIndex;
 use crate::schedule::{self, FunctionJob};
-use crate::warnings::{self, Warning};
-use crate::{ErrorKind, Failure, Unit};
+use crate::warnings::Warning;
+use crate::worker::{Admitted, Buffers, Worker};
+use crate::{Failure, Unit};
 
 /// Bodies that have not been through the first phase.
 pub(crate) enum Pending<'s> {
-    Unread(Box<BodyIndex<'s>>),
+    /// With [`crate::Settings::after_reading`].
+    Unread(Box<BodyIndex<'s>>, Option<&'s (dyn Fn() + Sync)>),
     Read(Bodies),
 }
 
 impl Pending<'_> {
     pub fn count(&self) -> usize {
         match self {
-            Pending::Unread(index) => index.functions().len(),
+            Pending::Unread(index, _) => index.functions().len(),
             Pending::Read(bodies) => bodies.values().flatten().count(),
         }
     }
 }
 
+/// How well the parallel phases could be spread over threads. It is measured only if passes are timed.
+#[derive(Clone, Copy, Default, Debug)]
+pub struct Parallelism {
+    /// The time of all their jobs.
+    pub work: Duration,
+    /// The critical path: the time that they would take on any number of threads.
+    pub span: Duration,
+}
+
 /// The workers of one compilation.
 pub(crate) struct WorkerPool<'a> {
+    pub parallelism: Parallelism,
+    settings: Settings<'a>,
     /// The first runs on the calling thread, and does the work that isn't parallel.
     workers: Vec<Worker<'a>>,
-}
-
-/// What one compilation can leave to the next, which saves most of the time for a small module.
-#[derive(Default)]
-pub struct Buffers {
-    optimizer: graver_opt::Buffers,
-    legalizer: Legalizer,
-    generator: Workspace,
-}
-
-/// One thread's buffers.
-struct Worker<'a> {
-    settings: Settings<'a>,
-    target: Option<&'a dyn TargetMachine>,
-    profile: Option<&'a Profile>,
-    /// Those that the profile has only in another version.
-    changed_functions: Vec<SymbolId>,
-    optimizer: Optimizer<'a>,
-    reader: BodyReader,
-    scratch: Function,
-    legalizer: Legalizer,
-    generator: Option<Box<dyn Generator + Send + 'a>>,
-    warnings: Vec<Warning>,
-    /// What is running, when no pass is.
-    step: &'static str,
+    /// Of the jobs of the last phase, if passes are timed.
+    job_times: SecondaryMap<SymbolId, Duration>,
 }
 
 impl<'a> WorkerPool<'a> {
@@ -76,21 +66,20 @@ impl<'a> WorkerPool<'a> {
             let buffers = spare.take().unwrap_or_default();
             workers.push(Worker::new(settings, target, profile, buffers));
         }
-        WorkerPool { workers }
+        WorkerPool { parallelism: Parallelism::default(), settings, workers, job_times: SecondaryMap::new() }
     }
 
     pub fn into_buffers(mut self) -> Buffers {
-        let Worker { optimizer, legalizer, generator, .. } = self.workers.swap_remove(0);
-        let generator = generator.map(|mut generator| std::mem::take(generator.workspace())).unwrap_or_default();
-        Buffers { optimizer: optimizer.into_buffers(), legalizer, generator }
+        self.workers.swap_remove(0).into_buffers()
     }
 
-    /// In the order of the functions, whichever thread had each.
-    pub fn take_warnings(&mut self) -> Vec<Warning> {
+    /// Those of the functions that are needed, in their order, whichever thread had each.
+    pub fn take_warnings(&mut self, module: &Module) -> Vec<Warning> {
         let mut warnings = Vec::new();
         for worker in &mut self.workers {
             warnings.append(&mut worker.warnings);
         }
+        warnings.retain(|warning| !module.symbols[warning.function].is_dead);
         warnings.sort_by_key(|warning| warning.function);
         warnings
     }
@@ -117,20 +106,106 @@ impl<'a> WorkerPool<'a> {
         })
     }
 
-    /// Returns the bodies that are still needed.
+    /// Runs every phase up to legalization, and returns the bodies that are still needed.
     pub fn optimize(&mut self, module: &mut Module, pending: Pending) -> Result<Bodies, Failure> {
-        let bodies = self.shrink(module, pending)?;
+        let mut bodies = Bodies::with_capacity(module.symbols.len());
+        for (symbol, admitted) in self.admit(module, pending, false)? {
+            let Admitted::Body(body) = admitted else { unreachable!("no code was asked for") };
+            bodies[symbol] = Some(body);
+        }
+        let mut bodies = self.optimize_bottom_up(module, bodies)?;
+        let finished = self.for_each(module, take_jobs(&mut bodies), |worker, symbol, mut f| {
+            f.prefetch();
+            worker.optimizer.finish(module, symbol, &mut f);
+            Ok(f)
+        })?;
+        for (symbol, body) in finished {
+            bodies[symbol] = Some(body);
+        }
+        Ok(bodies)
+    }
+
+    /// Runs every phase. `survey` sees the bodies that are left for the last one.
+    pub fn compile(
+        &mut self,
+        module: &mut Module,
+        pending: Pending,
+        survey: impl FnOnce(&Module, &Bodies),
+    ) -> Result<ModuleCode, Failure> {
+        let mut bodies = Bodies::with_capacity(module.symbols.len());
+        let mut early_code = Vec::new();
+        for (symbol, admitted) in self.admit(module, pending, self.settings.level == Level::O0)? {
+            match admitted {
+                Admitted::Body(body) => bodies[symbol] = Some(body),
+                Admitted::Code(early) => {
+                    let SymbolKind::Function(function) = &mut module.symbols[symbol].kind else {
+                        unreachable!("only functions have code")
+                    };
+                    function.code_references = early.references;
+                    early_code.push((symbol, early.code));
+                }
+            }
+        }
+        let mut bodies = self.optimize_bottom_up(module, bodies)?;
+
+        let mut code = ModuleCode::with_capacity(module.symbols.len());
+        early_code.retain(|&(symbol, _)| !module.symbols[symbol].is_dead);
+        early_code.sort_unstable_by_key(|&(symbol, _)| symbol);
+        for (symbol, outcome) in early_code {
+            code[symbol] = Some(outcome.map_err(|failure| failure.in_function(&module.symbols[symbol].name))?);
+        }
+        survey(module, &bodies);
+        let late_code = self.for_each(module, take_jobs(&mut bodies), |worker, symbol, mut f| {
+            f.prefetch();
+            worker.optimizer.finish(module, symbol, &mut f);
+            worker.generate(module, symbol, &mut f)
+        })?;
+        for (symbol, function) in late_code {
+            code[symbol] = Some(function);
+        }
+        Ok(code)
+    }
+
+    fn admit(
+        &mut self,
+        module: &Module,
+        pending: Pending,
+        wants_early_code: bool,
+    ) -> Result<Vec<(SymbolId, Admitted)>, Failure> {
+        match pending {
+            Pending::Unread(index, after_reading) => {
+                let job = |&symbol| FunctionJob { symbol, weight: index.size(symbol), input: () };
+                let jobs = index.functions().iter().map(job);
+                let admitted = self.for_each(module, jobs, |worker, symbol, ()| {
+                    worker.read(module, &index, symbol, wants_early_code)
+                })?;
+                if let Some(after_reading) = after_reading {
+                    after_reading();
+                }
+                Ok(admitted)
+            }
+            Pending::Read(mut bodies) => self.for_each(module, take_jobs(&mut bodies), |worker, symbol, mut f| {
+                Ok(worker.admit(module, symbol, &mut f, wants_early_code))
+            }),
+        }
+    }
+
+    /// Returns the bodies that are still needed.
+    fn optimize_bottom_up(&mut self, module: &mut Module, bodies: Bodies) -> Result<Bodies, Failure> {
         let weights: Vec<usize> = module.symbols.keys().map(|id| bodies[id].as_deref().map_or(0, weight)).collect();
         let program = self.workers[0].catching_panics(|worker| Ok(worker.optimizer.plan(module, bodies)))?;
         let job = |symbol: SymbolId| {
             let weight = weights.get(symbol.as_u32() as usize).copied().unwrap_or(0);
             FunctionJob { symbol, weight, input: () }
         };
-        self.for_each(module, program.ready().map(job), |worker, symbol, (), released| {
+        self.run_jobs(module, program.ready().map(job), |worker, symbol, (), released| {
             worker.optimizer.optimize(module, &program, symbol);
             released.extend(program.release(symbol).map(job));
             Ok(())
         })?;
+        if self.settings.time_passes {
+            self.parallelism.span += program.longest_chain(|symbol| self.job_times[symbol]);
+        }
         self.workers[0].catching_panics(|worker| {
             worker.optimizer.stopwatch.restart();
             let bodies = program.into_live_bodies(module);
@@ -139,50 +214,39 @@ impl<'a> WorkerPool<'a> {
         })
     }
 
-    fn shrink(&mut self, module: &Module, pending: Pending) -> Result<Bodies, Failure> {
-        match pending {
-            Pending::Unread(index) => {
-                let jobs = index.functions().iter().map(|&symbol| FunctionJob {
-                    symbol,
-                    weight: index.size(symbol),
-                    input: (),
-                });
-                self.for_each(module, jobs, |worker, symbol, (), _| worker.read(module, &index, symbol))
-            }
-            Pending::Read(bodies) => self.for_each(module, jobs_of(bodies), |worker, symbol, mut f, _| {
-                Ok(worker.shrink(module, symbol, &mut f))
-            }),
-        }
+    /// Runs jobs of which none depends on another.
+    fn for_each<T: Send, R: Send>(
+        &mut self,
+        module: &Module,
+        jobs: impl IntoIterator<Item = FunctionJob<T>>,
+        work: impl Fn(&mut Worker<'a>, SymbolId, T) -> Result<R, Failure> + Sync,
+    ) -> Result<Vec<(SymbolId, R)>, Failure> {
+        let results = self.run_jobs(module, jobs, |worker, symbol, input, _| work(worker, symbol, input))?;
+        self.parallelism.span += self.job_times.values().copied().max().unwrap_or_default();
+        Ok(results)
     }
 
-    pub fn finish(&mut self, module: &Module, bodies: Bodies) -> Result<Bodies, Failure> {
-        self.for_each(module, jobs_of(bodies), |worker, symbol, mut f, _| {
-            worker.optimizer.finish(module, symbol, &mut f);
-            Ok(f)
-        })
-    }
-
-    pub fn generate(&mut self, module: &Module, bodies: Bodies) -> Result<ModuleCode, Failure> {
-        self.for_each(module, jobs_of(bodies), |worker, symbol, mut f, _| {
-            worker.generate(module, symbol, &mut f).map(Box::new).map_err(|failure| failure.leaving(module, &f))
-        })
-    }
-
-    fn for_each<T: Send, R: Send + Clone>(
+    fn run_jobs<T: Send, R: Send>(
         &mut self,
         module: &Module,
         jobs: impl IntoIterator<Item = FunctionJob<T>>,
         work: impl Fn(&mut Worker<'a>, SymbolId, T, &mut Vec<FunctionJob<T>>) -> Result<R, Failure> + Sync,
-    ) -> Result<SecondaryMap<SymbolId, Option<R>>, Failure> {
-        let results = schedule::run(&mut self.workers, jobs, |worker, symbol, input, released| {
+    ) -> Result<Vec<(SymbolId, R)>, Failure> {
+        let is_timed = self.settings.time_passes;
+        let timed_results = schedule::run(&mut self.workers, jobs, |worker, symbol, input, released| {
+            let start = is_timed.then(Instant::now);
             let outcome = worker.catching_panics(|worker| work(worker, symbol, input, released));
-            outcome.map_err(|failure| failure.in_function(&module.symbols[symbol].name))
+            let result = outcome.map_err(|failure| failure.in_function(&module.symbols[symbol].name))?;
+            Ok((result, start.map(|start| start.elapsed())))
         })?;
-        let mut by_symbol = SecondaryMap::with_capacity(module.symbols.len());
-        for (symbol, result) in results {
-            by_symbol[symbol] = Some(result);
+        self.job_times.clear();
+        for &(symbol, (_, time)) in &timed_results {
+            if let Some(time) = time {
+                self.job_times[symbol] = time;
+                self.parallelism.work += time;
+            }
         }
-        Ok(by_symbol)
+        Ok(timed_results.into_iter().map(|(symbol, (result, _))| (symbol, result)).collect())
     }
 }
 
@@ -190,15 +254,7 @@ fn weight(f: &Function) -> usize {
     f.value_count()
 }
 
-/// How often the profile saw the function's hottest block run.
-fn peak_count(f: &Function, analyses: &mut Analyses) -> Option<f32> {
-    f.entry_count?;
-    analyses.need_frequencies(f);
-    let frequencies = analyses.order(f).blocks().iter().map(|&block| analyses.frequencies(f).of(block));
-    f.count_at(frequencies.fold(1.0, f32::max))
-}
-
-fn jobs_of(mut bodies: Bodies) -> Vec<FunctionJob<Box<Function>>> {
+fn take_jobs(bodies: &mut Bodies) -> Vec<FunctionJob<Box<Function>>> {
     let mut jobs = Vec::new();
     for (symbol, body) in bodies.iter_mut() {
         if let Some(f) = body.take() {
@@ -206,93 +262,4 @@ fn jobs_of(mut bodies: Bodies) -> Vec<FunctionJob<Box<Function>>> {
         }
     }
     jobs
-}
-
-impl<'a> Worker<'a> {
-    fn new(
-        settings: Settings<'a>,
-        target: Option<&'a dyn TargetMachine>,
-        profile: Option<&'a Profile>,
-        buffers: Buffers,
-    ) -> Worker<'a> {
-        let optimizer = Optimizer::with_buffers(settings, buffers.optimizer);
-        let mut generator = target.map(TargetMachine::generator);
-        if let Some(generator) = &mut generator {
-            *generator.workspace() = buffers.generator;
-        }
-        Worker {
-            settings,
-            target,
-            profile,
-            changed_functions: Vec::new(),
-            optimizer,
-            reader: BodyReader::default(),
-            scratch: Function::default(),
-            legalizer: buffers.legalizer,
-            generator,
-            warnings: Vec::new(),
-            step: "",
-        }
-    }
-
-    fn catching_panics<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, Failure>) -> Result<T, Failure> {
-        self.step = "optimize";
-        let outcome = catching_panics(self, |worker| worker.optimizer.current_pass().unwrap_or(worker.step), work);
-        // A panic leaves the buffers in an unknown state.
-        if outcome.as_ref().is_err_and(|failure| failure.kind == ErrorKind::Internal) {
-            *self = Worker::new(self.settings, self.target, self.profile, Buffers::default());
-        }
-        outcome
-    }
-
-    fn read(&mut self, module: &Module, index: &BodyIndex, symbol: SymbolId) -> Result<Box<Function>, Failure> {
-        self.step = "read";
-        self.optimizer.stopwatch.restart();
-        self.reader.read(module, index, symbol, &mut self.scratch)?;
-        self.optimizer.stopwatch.lap("read");
-        if let Some(observer) = self.settings.observer {
-            observer("read", module, symbol, &self.scratch);
-        }
-        self.step = "optimize";
-        let mut f = std::mem::take(&mut self.scratch);
-        let body = self.shrink(module, symbol, &mut f);
-        self.scratch = f;
-        Ok(body)
-    }
-
-    fn shrink(&mut self, module: &Module, symbol: SymbolId, f: &mut Function) -> Box<Function> {
-        if let Some(profile) = self.profile {
-            if profile::annotate(profile, module, symbol, f) == Match::Changed {
-                self.changed_functions.push(symbol);
-            }
-            self.optimizer.stopwatch.lap("profile");
-        }
-        self.optimizer.shrink(module, symbol, f)
-    }
-
-    fn generate(&mut self, module: &Module, symbol: SymbolId, f: &mut Function) -> Result<CompiledFunction, Failure> {
-        let (Some(target), Some(generator)) = (self.target, &mut self.generator) else {
-            panic!("code is generated only for a target");
-        };
-        self.optimizer.finish(module, symbol, f);
-
-        self.step = "legalize";
-        let cpu = module.cpu_of(symbol);
-        self.legalizer.run(module, f, target.legality(cpu), &mut self.optimizer.analyses)?;
-        self.optimizer.stopwatch.lap("legalize");
-        if let Some(observer) = self.settings.observer {
-            observer("legalize", module, symbol, f);
-        }
-        self.optimizer.prepare(module, symbol, f);
-
-        self.step = "generate";
-        let Optimizer { analyses, stopwatch, .. } = &mut self.optimizer;
-        warnings::check_calls(module, symbol, f, analyses, &mut self.warnings)?;
-        let peak_count = peak_count(f, analyses);
-        let mut code = generator.generate(module, symbol, f, analyses, stopwatch)?;
-        code.temperature = peak_count.map_or(f.stated_temperature(), |count| module.temperature(count));
-        code.peak_count = peak_count.map_or(0, |count| count as u64);
-        self.warnings.extend(warnings::check_frame(module, symbol, &code));
-        Ok(code)
-    }
 }

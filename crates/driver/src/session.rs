@@ -9,8 +9,8 @@ use graver_opt::{Level, Observer, PassInfo, RemarkLog, RewriteLimit};
 use graver_platform::{Platform, RuntimeLibrary};
 
 use crate::failure::catching_panics;
-use crate::phases::{Buffers, Pending, WorkerPool};
-use crate::{Compiled, Failure, Profiling, Warning, bindings, profile, reader, targets};
+use crate::phases::{Parallelism, Pending, WorkerPool};
+use crate::{Buffers, Compiled, Failure, Profiling, Warning, bindings, profile, reader, targets};
 
 #[derive(Clone, Copy, Default)]
 pub struct Settings<'a> {
@@ -38,6 +38,8 @@ pub struct Settings<'a> {
     /// Also sees each function after `read` and after `legalize`.
     pub observer: Option<&'a Observer<'a>>,
     pub remarks: Option<&'a RemarkLog>,
+    /// Called once all bodies have been read. From then on only messages need the source.
+    pub after_reading: Option<&'a (dyn Fn() + Sync)>,
 }
 
 /// A whole module in memory.
@@ -57,6 +59,8 @@ pub struct Session<'a> {
     settings: Settings<'a>,
     /// The time of all threads together.
     pub stopwatch: Stopwatch,
+    /// Of the last compilation.
+    pub parallelism: Parallelism,
     /// Every function asked to be left unoptimized, so the level made no difference.
     pub was_all_optnone: bool,
     /// Of the last compilation.
@@ -72,6 +76,7 @@ impl<'a> Session<'a> {
         Session {
             settings,
             stopwatch: Stopwatch::new(settings.time_passes),
+            parallelism: Parallelism::default(),
             was_all_optnone: false,
             warnings: Vec::new(),
             changed_functions: Vec::new(),
@@ -96,10 +101,8 @@ impl<'a> Session<'a> {
     pub fn optimize(&mut self, input: Input) -> Result<Unit, Failure> {
         let (mut module, pending) = self.open(input)?;
         let target = self.target_if_any(&module)?;
-        let bodies = self.with_workers(target.as_deref(), pending.count(), |pool| {
-            let bodies = pool.optimize(&mut module, pending)?;
-            pool.finish(&module, bodies)
-        })?;
+        let bodies =
+            self.with_workers(target.as_deref(), pending.count(), |pool| pool.optimize(&mut module, pending))?;
         Ok(Unit { module, bodies })
     }
 
@@ -111,10 +114,8 @@ impl<'a> Session<'a> {
         self.check_platform(target.platform())?;
         bindings::apply(&mut module, target.platform());
         let (code, warnings) = self.with_workers(Some(target), pending.count(), |pool| {
-            let bodies = pool.optimize(&mut module, pending)?;
-            assembler.survey(&module, &bodies);
-            let code = pool.generate(&module, bodies)?;
-            Ok((code, pool.take_warnings()))
+            let code = pool.compile(&mut module, pending, |module, bodies| assembler.survey(module, bodies))?;
+            Ok((code, pool.take_warnings(&module)))
         })?;
         self.warnings = warnings;
         let options = self.codegen_options();
@@ -131,12 +132,15 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    fn open<'s>(&mut self, input: Input<'s>) -> Result<(Module, Pending<'s>), Failure> {
+    fn open<'s>(&mut self, input: Input<'s>) -> Result<(Module, Pending<'s>), Failure>
+    where
+        'a: 's,
+    {
         self.stopwatch.restart();
         let (mut module, mut pending) = match self.instrumented(input)? {
             Input::Source(source) => {
                 let (module, index) = catching_panics(&mut (), |()| "read", |()| Ok(reader::index(source)?))?;
-                (module, Pending::Unread(Box::new(index)))
+                (module, Pending::Unread(Box::new(index), self.settings.after_reading))
             }
             Input::Unit(unit) => (unit.module, Pending::Read(unit.bodies)),
         };
@@ -267,11 +271,13 @@ impl<'a> Session<'a> {
         let mut buffers = self.buffers.take();
         let profile = if let Profiling::Use(profile) = self.settings.profiling { Some(profile) } else { None };
         let mut changed_functions = Vec::new();
+        let mut parallelism = Parallelism::default();
         let result = self.watched(|observer| {
             let settings = graver_opt::Settings { level, target: costs, time_passes, rewrite_limit, observer, remarks };
             let mut pool = WorkerPool::new(threads, settings, target, profile, buffers.take());
             let result = work(&mut pool);
             pool.report_times(&mut stopwatch);
+            parallelism = pool.parallelism;
             changed_functions = pool.take_changed_functions();
             if result.is_ok() {
                 buffers = Some(pool.into_buffers());
@@ -279,6 +285,7 @@ impl<'a> Session<'a> {
             result
         });
         self.stopwatch = stopwatch;
+        self.parallelism = parallelism;
         self.buffers = buffers;
         self.changed_functions = changed_functions;
         self.stopwatch.restart();

@@ -124,6 +124,8 @@ pub struct FunctionDecl {
     pub prefix: Option<Box<Variable>>,
     pub is_defined: bool,
     pub operation: Option<Box<Operation>>,
+    /// If its code was generated before the module was planned, and its body is gone: the symbols that it refers to.
+    pub code_references: Box<[SymbolId]>,
 }
 
 #[derive(Clone, Default, Debug)]
@@ -290,6 +292,7 @@ impl Module {
                 prefix: None,
                 is_defined: false,
                 operation: if function.is_defined { None } else { function.operation.clone() },
+                code_references: Box::default(),
             }),
             // An alias may lie anywhere in its variable, so it has no size.
             SymbolKind::Variable(variable) => {

@@ -148,7 +148,8 @@ impl<'a> Rewriter<'a> {
         match self.f.op(node) {
             Op::Phi => self.is_legal(self.ty(node)),
             // Every target has these, and their types are fixed.
-            Op::Jump | Op::Branch => true,
+            Op::Jump | Op::Branch | Op::LifetimeStart | Op::LifetimeEnd | Op::Alloca => true,
+            Op::Load | Op::Store if self.is_plain_access(node) => true,
             Op::Switch | Op::Thread | Op::ThreadPointer => true,
             Op::CallFrameAddress => self.f.is_zero(self.f.operand(node, 0)),
             Op::Publish | Op::RefToInt | Op::IntToRef => !self.types_of(node).any(Type::is_vector),
@@ -166,6 +167,14 @@ impl<'a> Rewriter<'a> {
             Op::Load | Op::Store | Op::AtomicRmw | Op::CmpXchg if self.is_underaligned_atomic(node) => false,
             _ => self.has_legal_types(node) && self.legality.can_select(self.f, node),
         }
+    }
+
+    /// The commonest nodes of all, which every target must cover.
+    #[inline]
+    fn is_plain_access(&self, node: Value) -> bool {
+        matches!(self.f.accessed_type(node), Type::PTR | Type::I8 | Type::I16 | Type::I32 | Type::I64)
+            && self.ty(self.f.operand(node, 0)) == Type::PTR
+            && self.f.mem(node).is_simple()
     }
 
     /// Replaces one illegal node.

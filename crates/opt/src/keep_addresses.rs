@@ -6,7 +6,7 @@
 //! At `-Og` it also drops lifetime markers, so that no variable gives its slot to another.
 
 use graver_ir::debug::ExpressionStep;
-use graver_ir::{Align, FnAttrs, Function, Loc, MemOperand, Op, StackShape, Type, Value};
+use graver_ir::{Align, EntityRef, FnAttrs, Function, Loc, MemOperand, Op, StackShape, Type, Value};
 
 use crate::{Context, Level, Pass};
 
@@ -21,7 +21,11 @@ impl Pass for KeepAddresses {
         if f.attrs.intersects(FnAttrs::NAKED | FnAttrs::COLLECTED | FnAttrs::MANAGED) {
             return;
         }
-        for value in f.values() {
+        // The parameters are the first values.
+        let has_other_work = cx.level == Level::Og || f.may_have(Op::DynAlloca);
+        let searched =
+            if has_other_work { f.value_count() } else { f.params().last().map_or(0, |last| last.index() + 1) };
+        for value in f.values().take(searched) {
             if cx.level == Level::Og
                 && matches!(f.op(value), Op::LifetimeStart | Op::LifetimeEnd)
                 && cx.rewrites.allow()

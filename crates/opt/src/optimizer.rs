@@ -185,6 +185,7 @@ impl<'a> Optimizer<'a> {
     /// Optimizes a function that is ready: see [`Program`].
     pub fn optimize(&mut self, module: &Module, program: &Program, symbol: SymbolId) {
         let mut f = program.take(symbol);
+        f.prefetch();
         let subject = Subject { module, program: Some(program), symbol, stage: Stage::Inline };
         self.turn_to_function();
         self.run_stage(subject, &mut f);
@@ -223,6 +224,7 @@ impl<'a> Optimizer<'a> {
     pub fn finish(&mut self, module: &Module, symbol: SymbolId, f: &mut Function) {
         let subject = Subject { module, program: None, symbol, stage: Stage::Finish };
         self.turn_to_function();
+        self.sweep(f);
         if std::mem::take(&mut f.is_deferred) {
             self.resume_after(Stage::Inline);
             self.simplify(subject, f);
@@ -311,6 +313,7 @@ impl<'a> Optimizer<'a> {
             Functions::Unpromoted => self.settings.level < Level::O1 || f.attrs.contains(FnAttrs::OPT_NONE),
             Functions::Small => f.value_count() <= SMALL_FUNCTION_VALUES,
             Functions::WithSlots => f.nodes(Function::ENTRY).any(|node| f.op(node) == Op::Alloca),
+            Functions::With(ops) => f.may_have_any(ops),
             Functions::WithChecks => {
                 f.is_managed() || f.blocks().any(|block| f.op(f.terminator(block)) == Op::Unreachable)
             }

@@ -1,5 +1,7 @@
 //! The table of passes, and the order in which they run.
 
+use graver_ir::Op;
+
 use crate::aggregates::SplitAggregates;
 use crate::constant_queries::ConstantQueries;
 use crate::dce::DeadCode;
@@ -89,15 +91,20 @@ pub const PIPELINE: &[(Stage, &[Step])] = &[
     (Stage::Prepare, PREPARE),
 ];
 
+const WITH_SCOPES: Functions = Functions::With(&[Op::ScopeStart]);
+const WITH_BULK_ACCESSES: Functions = Functions::With(&[Op::MemCopy, Op::MemMove, Op::MemSet]);
+
 const COROUTINE: &[Step] = &[step("sroa")];
 
 const SHRINK: &[Step] = &[
     step("lower-guards").from(Level::O0),
     step("sroa"),
-    step("branch-hints").after("sroa", "a hint may reach its branch through a variable"),
+    step("branch-hints")
+        .only(Functions::With(&[Op::Expect]))
+        .after("sroa", "a hint may reach its branch through a variable"),
     step("combine").after("sroa", "it sees nothing through memory"),
     step("library-calls"),
-    step("retire-scopes"),
+    step("retire-scopes").only(WITH_SCOPES),
     step("simplify-cfg"),
 ];
 
@@ -117,7 +124,7 @@ const INLINE: &[Step] = &[step("inline").from(Level::O0), step("infer-attributes
 const SIMPLIFY: &[Step] = &[
     step("simplify-cfg").if_changed_by(&["inline"]),
     step("sroa").if_changed_by(&["inline"]),
-    step("memcpy-opt"),
+    step("memcpy-opt").only(WITH_BULK_ACCESSES),
     step("gvn").from(Level::Og).after("infer-attributes", "loads are known across calls that write nothing"),
     step("fold-operations").after("gvn", "a box may reach its use through memory"),
     step("combine").if_changed_by(&["sroa", "fold-operations"]),
@@ -143,7 +150,7 @@ const REVISIT: &[Step] = &[
     step("sroa").if_changed_by(FOLDING),
     step("sroa").if_changed_by(&["inline", "memcpy-opt", "dead-stores", "library-calls", "heap-to-stack"]),
     step("combine").if_changed_by(UNCOVERING).or_reshaped_by(&["inline", "sccp", "thread-jumps"]),
-    step("memcpy-opt").if_changed_by(&["inline", "sroa"]).or_reshaped_by(FOLDING),
+    step("memcpy-opt").only(WITH_BULK_ACCESSES).if_changed_by(&["inline", "sroa"]).or_reshaped_by(FOLDING),
     step("gvn").if_changed_by(UNCOVERING).or_reshaped_by(&["inline", "memcpy-opt", "sccp", "thread-jumps"]),
     step("fold-operations").if_changed_by(&["gvn"]),
     step("combine").if_changed_by(&["fold-operations"]).or_reshaped_by(&["gvn"]),
@@ -161,7 +168,7 @@ const FINISH: &[Step] = &[
     step("scalarize-objects").after("simplify-cfg", "a check that is left uses its object"),
     step("combine").if_changed_by(&["fold-operations", "scalarize-objects"]),
     step("simplify-cfg").if_changed_by(&["fold-operations", "scalarize-objects"]),
-    step("tail-recursion"),
+    step("tail-recursion").only(Functions::With(&[Op::Call])),
     step("dead-stores").from(Level::O2),
     step("rotate-loops").only(Functions::WithCycle),
     step("loop-predication").after("rotate-loops", "a guard is for a loop that is sure to be entered"),
@@ -189,16 +196,22 @@ const FINISH: &[Step] = &[
         .after("gvn", "a length must be the one that was tested"),
     step("sccp").if_changed_by(&["unroll"]),
     step("simplify-cfg").if_changed_by(&["sccp"]),
-    step("object-sizes").from(Level::Og).after("gvn", "a pointer may reach the question through memory"),
+    step("object-sizes")
+        .from(Level::Og)
+        .only(Functions::With(&[Op::ObjectSize]))
+        .after("gvn", "a pointer may reach the question through memory"),
     step("combine").if_changed_by(&["object-sizes"]),
     step("simplify-cfg").if_changed_by(&["object-sizes"]),
     step("library-calls").if_changed_by(&["object-sizes"]),
-    step("constant-queries").from(Level::Og).after("object-sizes", "an operand may be computed from a size"),
+    step("constant-queries")
+        .from(Level::Og)
+        .only(Functions::With(&[Op::IsConstant]))
+        .after("object-sizes", "an operand may be computed from a size"),
     step("combine").if_changed_by(&["constant-queries"]),
     step("simplify-cfg").if_changed_by(&["constant-queries"]),
     step("sccp").from(Level::Og).if_changed_by(&["constant-queries"]),
     step("reassociate").from(Level::O2).after("widen-ivs", "it drops the flags that say an index doesn't wrap"),
-    step("retire-scopes").from(Level::O2).after("unroll", "a loop may have become innermost"),
+    step("retire-scopes").from(Level::O2).only(WITH_SCOPES).after("unroll", "a loop may have become innermost"),
     step("loop-idioms").after("widen-ivs", "an extension hides that an address walks through memory"),
     step("transform-nests").from(Level::O3).after("widen-ivs", "an extension costs a check"),
     step("fuse-loops").from(Level::O3).after("loop-idioms", "a fill or a copy is better left alone"),
@@ -221,7 +234,7 @@ const FINISH: &[Step] = &[
     step("sink").from(Level::O2),
     step("reduce-strength"),
     step("dce").only(Functions::WithCycle).after("combine-final", "it leaves only dead cycles"),
-    step("tail-calls").after("sroa", "stack memory may stand in the way"),
+    step("tail-calls").only(Functions::With(&[Op::Call])).after("sroa", "stack memory may stand in the way"),
     step("keep-addresses").from(Level::O0).only(Functions::Unpromoted),
 ];
 
@@ -240,6 +253,8 @@ pub enum Functions {
     Small,
     WithCycle,
     WithSlots,
+    /// Those that may have one of these operations.
+    With(&'static [Op]),
     /// Those that may check bounds or overflow: they are managed, or have a path that doesn't return.
     WithChecks,
     /// Those whose variables stay in memory.

@@ -78,7 +78,7 @@ pub(crate) fn run(f: &mut Function, optimize: bool, largest_free_scale: u64) -> 
     }
     survey.has_protector = protector::is_wanted(f.attrs, riskiest);
 
-    if optimize {
+    if optimize && f.may_have_any(&[Op::UAddOverflow, Op::USubOverflow]) {
         form_carry_chains(f);
     }
 

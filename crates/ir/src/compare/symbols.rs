@@ -124,6 +124,7 @@ impl ModuleComparison<'_> {
             ref prefix,
             is_defined: _,
             ref operation,
+            code_references: _,
         } = *left;
         same(*options == right.options, "attributes")?;
         let [own, other] =

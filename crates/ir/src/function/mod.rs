@@ -6,6 +6,7 @@
 
 mod bindings;
 mod blocks;
+mod census;
 mod constants;
 mod copy;
 mod effects;
@@ -92,6 +93,7 @@ pub struct Function {
     pub entry_count: Option<u64>,
     pub locations: Locations,
     bindings: Option<Box<Bindings>>,
+    census: census::Census,
     nodes: Vec<Node>,
     operands: Vec<Value>,
     /// Parallel to `operands`.
@@ -134,6 +136,7 @@ impl Function {
         self.entry_count = None;
         self.locations = Locations::default();
         self.bindings = None;
+        self.census = census::Census::default();
         self.nodes.clear();
         self.operands.clear();
         self.links.clear();
@@ -179,6 +182,21 @@ impl Function {
     #[inline]
     pub fn values(&self) -> impl DoubleEndedIterator<Item = Value> + use<> {
         (0..self.nodes.len() as u32).map(Value)
+    }
+
+    /// Reads the graph's arrays in order, which the processor does far faster than it follows links through them.
+    /// Call it before walking a function that has left the cache.
+    pub fn prefetch(&self) {
+        const LINE_BYTES: usize = 64;
+        fn touch<T, F>(items: &[T], field: impl Fn(&T) -> F) {
+            for item in items.iter().step_by((LINE_BYTES / size_of::<T>()).max(1)) {
+                std::hint::black_box(field(item));
+            }
+        }
+        touch(&self.nodes, |node| node.op);
+        touch(&self.operands, |&operand| operand);
+        touch(&self.links, |link| link.user);
+        touch(&self.blocks, |block| block.label);
     }
 
     #[inline]
@@ -227,6 +245,7 @@ impl Function {
     #[inline]
     pub fn set_data(&mut self, node: Value, data: NodeData) {
         self.edit_bindings(|table, f| table.note_changed(f, node));
+        self.census.add(data);
         let node = self.node_mut(node);
         debug_assert!(!node.op.is_constant() && !data.op.is_constant());
         node.op = data.op;
@@ -249,6 +268,7 @@ impl Function {
     #[inline(always)]
     fn create_from(&mut self, data: NodeData, operands: impl ExactSizeIterator<Item = Value>, loc: Loc) -> Value {
         let value = Value(self.nodes.len() as u32);
+        self.census.add(data);
         self.nodes.push(Node {
             op: data.op,
             extra_results: 0,

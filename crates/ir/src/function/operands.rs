@@ -13,7 +13,7 @@ entity_impl!(Use, "use");
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct UseLink {
-    user: Value,
+    pub(super) user: Value,
     prev: PackedOption<Use>,
     next: PackedOption<Use>,
 }

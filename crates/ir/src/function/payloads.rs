@@ -187,6 +187,12 @@ impl Function {
         self.calls.iter().any(|call| call.site.attrs.intersects(attrs))
     }
 
+    /// How many calls have been made, whether or not they are still there.
+    #[inline]
+    pub fn call_count(&self) -> usize {
+        self.calls.len()
+    }
+
     /// All inline assembly, and perhaps some that has been removed. Much quicker than a walk over the nodes.
     pub fn inline_assembly(&self) -> impl Iterator<Item = &Arc<InlineAsm>> {
         self.calls.iter().filter_map(|call| call.site.asm.as_ref())

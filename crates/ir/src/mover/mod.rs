@@ -309,8 +309,17 @@ impl<'a> Mover<'a> {
     }
 
     fn remap_function(&mut self, id: SymbolId, function: &mut FunctionDecl) -> Result<(), Diagnostic> {
-        let FunctionDecl { cpu, personality, prefix, operation, signature: _, attrs: _, options: _, is_defined: _ } =
-            function;
+        let FunctionDecl {
+            cpu,
+            personality,
+            prefix,
+            operation,
+            signature: _,
+            attrs: _,
+            options: _,
+            is_defined: _,
+            code_references: _,
+        } = function;
         if let Some(cpu) = cpu {
             *cpu = self.cpu(*cpu);
         }

@@ -28,8 +28,14 @@ pub(super) fn check(module: &Module, f: &Function) -> Result<(), Diagnostic> {
     }
     for value in f.values().filter(|&value| !f.is_constant(value)) {
         check_uses(f, value, use_counts[value.index()]).map_err(|complaint| blame(f, value, complaint))?;
+        check_census(f, value).map_err(|complaint| blame(f, value, complaint))?;
     }
     Ok(())
+}
+
+fn check_census(f: &Function, value: Value) -> NodeVerdict {
+    let is_counted = f.may_have(f.op(value)) && (f.may_have_vectors() || !f.ty(value).is_vector());
+    require(is_counted || f.op(value) == Op::Removed, "is missing from its function's census")
 }
 
 fn check_block(f: &Function, block: Block) -> NodeVerdict {

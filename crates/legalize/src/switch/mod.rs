@@ -36,6 +36,9 @@ struct SwitchArm {
 impl Rewriter<'_> {
     pub fn lower_switches(&mut self, analyses: &mut Analyses) {
         let f = &mut *self.f;
+        if !f.may_have(Op::Switch) {
+            return;
+        }
         let mut switches: Vec<Block> = f.blocks().filter(|&block| f.op(f.terminator(block)) == Op::Switch).collect();
         if switches.is_empty() {
             return;

@@ -38,6 +38,9 @@ impl Average {
 
 impl Rewriter<'_> {
     pub fn recognize_vector_idioms(&mut self) {
+        if !self.f.may_have_vectors() {
+            return;
+        }
         let mut has_extensions = false;
         for node in self.f.values() {
             match self.f.op(node) {

@@ -160,6 +160,7 @@ impl<'a> SymbolCompleter<'a> {
         let personality = personality.map(|id| self.symbol(id, "a personality", loc)).transpose()?;
         let operation = written.operation(&self.module.symbols[id].name, is_defined, loc)?;
         Ok(FunctionDecl {
+            code_references: Box::default(),
             signature,
             attrs,
             options: written.options.clone(),

@@ -27,7 +27,7 @@ struct Lookup {
 pub(super) fn run(module: &mut Module, bodies: &mut Bodies, rewrites: &mut Rewrites) {
     let tableless = functions_without_tables(bodies);
     let mut tables = ConstantTables::new(module, "switch.table.");
-    for (symbol, f) in defined_mut(bodies) {
+    for (symbol, f) in defined_mut(bodies).filter(|(_, f)| f.may_have(Op::Switch)) {
         for block in f.all_blocks() {
             if f.succs(block).len() > MIN_CASES
                 && f.op(f.terminator(block)) == Op::Switch

@@ -26,7 +26,7 @@ fn addresses_in(variable: &Variable) -> impl Iterator<Item = SymbolId> + '_ {
     relocs.flat_map(|reloc| std::iter::once(reloc.target).chain(reloc.base))
 }
 
-/// Visits the symbols that a symbol's declaration or initializer refers to.
+/// Visits the symbols that a symbol's declaration, initializer or finished code refers to.
 pub(crate) fn for_each_static_reference(kind: &SymbolKind, mut visit: impl FnMut(SymbolId)) {
     match kind {
         SymbolKind::Function(function) => {
@@ -34,6 +34,7 @@ pub(crate) fn for_each_static_reference(kind: &SymbolKind, mut visit: impl FnMut
                 .personality
                 .into_iter()
                 .chain(function.prefix.iter().flat_map(|it| addresses_in(it)))
+                .chain(function.code_references.iter().copied())
                 .for_each(visit);
         }
         SymbolKind::Variable(variable) => addresses_in(variable).for_each(visit),

@@ -2,8 +2,9 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
+use std::time::Duration;
 
-use graver_ir::{Bodies, FnAttrs, Function, Linkage, Module, PrimaryMap, SymbolId, SymbolKind};
+use graver_ir::{Bodies, FnAttrs, Function, Linkage, Module, PrimaryMap, SecondaryMap, SymbolId, SymbolKind};
 
 use super::Summary;
 use super::call_graph::{CallGraph, References, SMALL_FUNCTION};
@@ -64,6 +65,16 @@ impl Program {
     pub fn release(&self, symbol: SymbolId) -> impl Iterator<Item = SymbolId> + '_ {
         let dependents = self.functions[symbol].dependents.iter().copied();
         dependents.filter(|&dependent| self.functions[dependent].blockers.fetch_sub(1, Ordering::AcqRel) == 1)
+    }
+
+    /// The time that the slowest chain of functions takes, of which each depends on the one before.
+    pub fn longest_chain(&self, time_of: impl Fn(SymbolId) -> Duration) -> Duration {
+        let mut ends: SecondaryMap<SymbolId, Duration> = SecondaryMap::new();
+        for &symbol in self.order() {
+            let start = self.graph.dependencies[symbol].iter().map(|&dependency| ends[dependency]).max();
+            ends[symbol] = start.unwrap_or_default() + time_of(symbol);
+        }
+        ends.values().copied().max().unwrap_or_default()
     }
 
     pub(crate) fn take(&self, symbol: SymbolId) -> Box<Function> {

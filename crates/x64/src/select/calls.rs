@@ -213,7 +213,8 @@ impl Lowering<'_, '_, '_> {
 
     fn has_wide_values(&mut self) -> bool {
         let f = self.f;
-        *self.backend.has_wide_values.get_or_insert_with(|| f.values().any(|value| f.ty(value).total_bits() > 128))
+        let search = || f.may_have_vectors() && f.values().any(|value| f.ty(value).total_bits() > 128);
+        *self.backend.has_wide_values.get_or_insert_with(search)
     }
 
     fn passes_wide_vectors(&self, operands: &[MachineOperand]) -> bool {

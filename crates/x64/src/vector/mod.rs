@@ -54,6 +54,9 @@ pub fn is_legal_type(features: Features, ty: Type) -> bool {
 /// Whether a node is this module's to select.
 #[inline]
 pub fn owns(f: &Function, node: Value) -> bool {
+    if !f.may_have_vectors() {
+        return f.op(node) == Op::Intrinsic;
+    }
     let takes_vector = |index| f.ty(f.operand(node, index)).is_vector();
     match f.op(node) {
         Op::Phi | Op::Call | Op::Invoke | Op::Asm | Op::VaArg => false,
@@ -67,7 +70,15 @@ pub fn owns(f: &Function, node: Value) -> bool {
 }
 
 pub fn can_select(features: Features, intrinsics: &TargetIntrinsics, f: &Function, node: Value) -> bool {
-    intrinsics.fixed(features, f, node).is_some() || InstructionPlan::new(f, features, intrinsics).node(node).is_some()
+    is_short_shuffle(f, node)
+        || intrinsics.fixed(features, f, node).is_some()
+        || InstructionPlan::new(f, features, intrinsics).node(node).is_some()
+}
+
+/// The search for these is long, and always succeeds.
+fn is_short_shuffle(f: &Function, node: Value) -> bool {
+    let is_short = |value: Value| f.ty(value).is_vector() && f.ty(value).bits() >= 8 && f.ty(value).store_size() <= 16;
+    matches!(f.op(node), Op::Shuffle | Op::ZExt) && is_short(node) && is_short(f.operand(node, 0))
 }
 
 impl InstructionPlan<'_> {

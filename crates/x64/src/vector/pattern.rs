@@ -2,6 +2,8 @@
 
 use smallvec::SmallVec;
 
+const MAX_BYTES: usize = 64;
+
 /// Where one byte of the result comes from.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(super) enum Pick {
@@ -28,11 +30,16 @@ impl Pick {
 /// One pick for each of 16, 32 or 64 bytes. A *row* is 16 aligned bytes, Intel's "128-bit lane": most instructions stay
 /// within theirs.
 #[derive(Clone, PartialEq, Eq, Debug)]
-pub(super) struct ShuffleMask(pub SmallVec<[Pick; 64]>);
+pub(super) struct ShuffleMask(pub SmallVec<[Pick; MAX_BYTES]>);
 
 impl ShuffleMask {
-    pub fn new(size: usize, pick: impl FnMut(usize) -> Pick) -> ShuffleMask {
-        ShuffleMask((0..size).map(pick).collect())
+    #[inline]
+    pub fn new(size: usize, mut pick: impl FnMut(usize) -> Pick) -> ShuffleMask {
+        let mut picks = [Pick::Any; MAX_BYTES];
+        for (at, slot) in picks[..size].iter_mut().enumerate() {
+            *slot = pick(at);
+        }
+        ShuffleMask(SmallVec::from_buf_and_len(picks, size))
     }
 
     /// `pick` speaks of whole lanes of `lane` bytes.
@@ -100,24 +107,14 @@ impl ShuffleMask {
     }
 
     /// The same in terms of lanes of `lane` bytes, if it moves only whole ones.
-    pub fn in_lanes(&self, lane: usize) -> Option<SmallVec<[Pick; 64]>> {
-        let whole = |bytes: &[Pick]| {
-            bytes.iter().enumerate().try_fold(Pick::Any, |so_far, (offset, &pick)| {
-                let own = match pick {
-                    Pick::Any => return Some(so_far),
-                    Pick::Zero => Pick::Zero,
-                    Pick::From(_, byte) if usize::from(byte) % lane != offset => return None,
-                    Pick::From(input, byte) => Pick::From(input, byte / lane as u8),
-                };
-                (so_far == Pick::Any || so_far == own).then_some(own)
-            })
-        };
-        self.0.chunks(lane).map(whole).collect()
+    pub fn in_lanes(&self, lane: usize) -> Option<SmallVec<[Pick; MAX_BYTES]>> {
+        self.0.chunks(lane).map(|bytes| whole_lane(bytes, lane)).collect()
     }
 
     /// The size of the largest lanes, up to 8 bytes, that it moves whole.
     pub fn grain(&self) -> usize {
-        [8, 4, 2].into_iter().find(|&lane| self.in_lanes(lane).is_some()).unwrap_or(1)
+        let moves_whole = |&lane: &usize| self.0.chunks(lane).all(|bytes| whole_lane(bytes, lane).is_some());
+        [8, 4, 2].into_iter().find(moves_whole).unwrap_or(1)
     }
 
     /// A guess at the immediate that has two bits for each of four lanes of `lane` bytes. They start at `start` in each
@@ -129,4 +126,23 @@ impl ShuffleMask {
             immediate & !(3 << shift) | (byte / lane % 4) << shift
         }) as u8
     }
+}
+
+/// The lane of `lane` bytes that these picks take, if they take one whole.
+fn whole_lane(bytes: &[Pick], lane: usize) -> Option<Pick> {
+    let shift = lane.trailing_zeros();
+    let mut whole = Pick::Any;
+    for (offset, &pick) in bytes.iter().enumerate() {
+        let own = match pick {
+            Pick::Any => continue,
+            Pick::Zero => Pick::Zero,
+            Pick::From(_, byte) if usize::from(byte) & (lane - 1) != offset => return None,
+            Pick::From(input, byte) => Pick::From(input, byte >> shift),
+        };
+        if whole != Pick::Any && whole != own {
+            return None;
+        }
+        whole = own;
+    }
+    Some(whole)
 }

@@ -55,8 +55,11 @@ impl Groups {
     ///
     /// The table is well-formed, lies among the pages of its code, and stays until it is removed.
     pub unsafe fn insert(&mut self, table: Table, reservation: usize) {
-        let old = self.group_for(table, reservation).and_then(|start| self.by_start.remove(&start));
-        let mut members = old.as_ref().map_or(Vec::new(), |old| old.members.clone());
+        let mut old = self.group_for(table, reservation).and_then(|start| self.by_start.remove(&start));
+        let mut members = match &mut old {
+            Some(old) => std::mem::take(&mut old.members),
+            None => Vec::new(),
+        };
         members.insert(members.partition_point(|member| member.start < table.start), table);
         self.replace(old, members, reservation);
     }

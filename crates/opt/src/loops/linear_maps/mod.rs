@@ -26,7 +26,8 @@ pub(super) fn run(module: &mut Module, bodies: &mut Bodies, rewrites: &mut Rewri
     let mut analyses = Analyses::default();
     for (symbol, f) in defined_mut(bodies) {
         let may_grow = !f.attrs.contains(FnAttrs::OPT_NONE) && !f.optimizes_for_size();
-        if !may_grow || tableless.contains(symbol) || !f.values().any(|node| is_feedback(f, node)) {
+        let has_feedback = f.may_have(Op::Xor) && f.values().any(|node| is_feedback(f, node));
+        if !may_grow || tableless.contains(symbol) || !has_feedback {
             continue;
         }
         analyses.forget();
