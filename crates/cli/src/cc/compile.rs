@@ -15,20 +15,28 @@ use crate::{Result, files, lto, say};
 
 const LINE_TABLES: &[&str] = &["-debug-info-kind=line-tables-only", "-dwarf-version=5"];
 
-/// Returns whether it succeeded. Of a failure that is no `Err`, the user has been told.
-pub fn run(job: &Job, own_flags: &OwnFlags) -> Result<bool> {
+/// Returns whether it succeeded. Of a failure that is no `Err`, the user has been told. `bitcode` is the front end's
+/// output, if that has run already.
+pub fn run(job: &Job, own_flags: &OwnFlags, bitcode: Option<Vec<u8>>) -> Result<bool> {
     let request = Request::of(job)?;
     let profile = own_flags.profile.open()?;
     let log = remarks::log_for(job)?;
     let has_debug_info = job.args.iter().any(|word| word.as_encoded_bytes().starts_with(b"-debug-info-kind="));
     let borrows_lines = log.is_some() && !has_debug_info;
-    let ir = front_end(job, if borrows_lines { LINE_TABLES } else { &[] }).run(Stdio::piped)?;
-    if !ir.status.success() {
-        return Ok(false);
-    }
+    let bitcode = match bitcode {
+        Some(bitcode) if !borrows_lines => bitcode,
+        _ => {
+            let ir = front_end(job, if borrows_lines { LINE_TABLES } else { &[] }).run(Stdio::piped)?;
+            if !ir.status.success() {
+                return Ok(false);
+            }
+            ir.stdout
+        }
+    };
 
+    crate::heap::prepare_for(bitcode.len());
     let file = job.input_name();
-    let source = Source { name: &format!("<IR of {file}>"), bytes: &ir.stdout };
+    let source = Source { name: &format!("<IR of {file}>"), bytes: &bitcode };
     // Builds run several compilers at once, so each keeps to one thread.
     let mut session = Session::new(Settings {
         level: request.level,

@@ -145,12 +145,16 @@ const LLVM_OPTIONS: &FlagTable = &[
 ];
 
 fn treatment(table: &FlagTable, word: &str) -> Option<Treatment<FlagReader>> {
-    let matches = |pattern: &str| match pattern.strip_suffix('*') {
+    table.iter().find(|(_, patterns)| is_among(patterns, word)).map(|row| row.0)
+}
+
+/// The patterns are written as in [`FLAGS`].
+pub fn is_among(patterns: &str, word: &str) -> bool {
+    patterns.split_ascii_whitespace().any(|pattern| match pattern.strip_suffix('*') {
         Some(prefix) => word.starts_with(prefix),
         None if pattern.ends_with('=') => word.starts_with(pattern),
         None => word == pattern,
-    };
-    table.iter().find(|(_, patterns)| patterns.split_ascii_whitespace().any(matches)).map(|row| row.0)
+    })
 }
 
 /// The flags after which any text may stand as the next word.

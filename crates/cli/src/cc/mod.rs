@@ -1,13 +1,15 @@
 //! `graver cc` and `graver c++`: clang parses, and graver optimizes and generates the code.
 //!
 //! We don't interpret the command line. clang's driver does, and with `-###` tells us the jobs that it would run. Each
-//! job that would generate code is made to write unoptimized bitcode instead, and the others run unchanged.
+//! job that would generate code is made to write unoptimized bitcode instead, and the others run unchanged. The
+//! plainest commands take a [`shortcut`].
 
 mod compile;
 mod flags;
 mod own_flags;
 mod plan;
 mod remarks;
+mod shortcut;
 
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
@@ -22,6 +24,7 @@ use crate::lto::WholeProgramLink;
 use crate::{Result, cannot_run, error, failure_status, fallback, say};
 use own_flags::OwnFlags;
 use plan::Job;
+use shortcut::{Outcome, PlainCommand};
 
 #[derive(Args)]
 #[command(disable_help_flag = true)]
@@ -42,6 +45,13 @@ impl Cc {
         let own_flags = OwnFlags::take_from(&mut self.args);
         let clang = find_clang()?;
         let folder = tempfile::tempdir().map_err(crate::files::no_room)?;
+        if let Some(command) = PlainCommand::of(&self.args) {
+            match command.run_front_end(bare_driver(&clang, language), folder.path())? {
+                Outcome::Parsed(job, bitcode) => return Ok(run_reporting(&job, &own_flags, Some(bitcode))),
+                Outcome::Failed => return Ok(ExitCode::FAILURE),
+                Outcome::Unexpected => {}
+            }
+        }
         let mut planner = self.driver(&clang, language, &["-###"]);
         planner.env("TMPDIR", folder.path()).stdin(Stdio::null());
         let plan = planner.output().map_err(cannot_run(clang.as_os_str()))?;
@@ -69,8 +79,8 @@ impl Cc {
     }
 
     fn driver(&self, clang: &Path, language: Language, flags: &[&str]) -> Command {
-        let mut driver = Command::new(clang);
-        driver.args((language == Language::Cpp).then_some("--driver-mode=g++")).args(flags).args(&self.args);
+        let mut driver = bare_driver(clang, language);
+        driver.args(flags).args(&self.args);
         driver
     }
 
@@ -95,6 +105,12 @@ impl Cc {
     fn has(&self, flag: &str) -> bool {
         self.args.iter().any(|arg| arg == flag)
     }
+}
+
+fn bare_driver(clang: &Path, language: Language) -> Command {
+    let mut driver = Command::new(clang);
+    driver.args((language == Language::Cpp).then_some("--driver-mode=g++"));
+    driver
 }
 
 fn find_clang() -> Result<PathBuf> {
@@ -125,23 +141,30 @@ fn run_all(jobs: &[Job], own_flags: &OwnFlags) -> ExitCode {
             missing.extend(job.value_of("-o"));
             continue;
         }
-        match run_one(job, own_flags) {
-            Ok(true) => continue,
-            Ok(false) => status = ExitCode::FAILURE,
-            Err(error) => {
-                say(fallback::explanation(&job.input_name(), &error));
-                status = failure_status(&error);
-            }
+        let outcome = run_reporting(job, own_flags, None);
+        if outcome != ExitCode::SUCCESS {
+            status = outcome;
+            missing.extend(job.value_of("-o"));
         }
-        missing.extend(job.value_of("-o"));
     }
     status
 }
 
+fn run_reporting(job: &Job, own_flags: &OwnFlags, bitcode: Option<Vec<u8>>) -> ExitCode {
+    match run_one(job, own_flags, bitcode) {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::FAILURE,
+        Err(error) => {
+            say(fallback::explanation(&job.input_name(), &error));
+            failure_status(&error)
+        }
+    }
+}
+
 /// Returns whether it succeeded.
-fn run_one(job: &Job, own_flags: &OwnFlags) -> Result<bool> {
+fn run_one(job: &Job, own_flags: &OwnFlags, bitcode: Option<Vec<u8>>) -> Result<bool> {
     if job.needs_back_end() {
-        match compile::run(job, own_flags) {
+        match compile::run(job, own_flags, bitcode) {
             Err(error) if fallback::applies_to(&error) => say(fallback::warning(&job.input_name(), &error)),
             outcome => return outcome,
         }
