@@ -1,18 +1,11 @@
-//! Variables, the stack, and access to memory.
+//! The stack, and access to memory.
 
-use graver_ir::{self as ir, Align, Function, MemOperand, NodeData, Op, RmwOp, StackShape};
+use graver_ir::{self as ir, Align, MemOperand, NodeData, Op, RmwOp, StackShape};
 
 use super::{Builder, Value};
 use crate::managed::AliasClass;
 use crate::types::alignment;
 use crate::{Type, mirror};
-
-/// A local variable of one function, which the optimizer keeps in registers.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-pub struct Variable {
-    slot: Value,
-    ty: Type,
-}
 
 mirror! {
     /// How an atomic operation orders other accesses, as in Rust and C++.
@@ -91,39 +84,8 @@ impl Access {
     }
 }
 
-/// # Variables and the stack
+/// # The stack
 impl Builder<'_> {
-    /// A new variable, which is zero when the function starts.
-    #[track_caller]
-    pub fn variable(&mut self, ty: Type) -> Variable {
-        let loc = self.module.origins.here();
-        let align = ty.natural_align();
-        let shape = StackShape::new(ty.0.store_size().into(), align);
-        let slot = self.f.create(NodeData::stack(Op::Alloca, shape), &[], loc);
-        let zero = self.f.constant(ty.0, 0);
-        let store = NodeData::memory(Op::Store, ir::Type::VOID, MemOperand::aligned(align));
-        let store = self.f.create(store, &[slot, zero], loc);
-        self.f.prepend(Function::ENTRY, store);
-        self.f.prepend(Function::ENTRY, slot);
-        Variable { slot: self.wrap(slot), ty }
-    }
-
-    /// The value that the variable has here.
-    #[track_caller]
-    pub fn get(&mut self, variable: Variable) -> Value {
-        self.load(variable.ty, variable.slot)
-    }
-
-    /// Gives the variable a value of its type.
-    #[track_caller]
-    pub fn set(&mut self, variable: Variable, value: Value) {
-        let ty = self.type_of(value);
-        if ty != variable.ty {
-            self.fail(format!("a variable of type `{}` can't hold a `{ty}`", variable.ty));
-        }
-        self.store(variable.slot, value);
-    }
-
     /// The address of `size` bytes in the function's frame.
     #[track_caller]
     pub fn stack_slot(&mut self, size: u64, align: u64) -> Value {

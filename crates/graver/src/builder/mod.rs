@@ -11,6 +11,7 @@ mod intrinsics;
 mod lines;
 mod managed;
 mod memory;
+mod variables;
 
 use std::fmt;
 use std::panic::Location;
@@ -21,7 +22,8 @@ use graver_ir::{self as ir, Diagnostic, EntityRef, Function, Loc, NodeData, Op, 
 pub use arithmetic::{Flag, FloatCmp, IntCmp};
 pub use calls::Callee;
 pub(crate) use lines::SourceFiles;
-pub use memory::{Access, AtomicOp, Ordering, Variable};
+pub use memory::{Access, AtomicOp, Ordering};
+pub use variables::Variable;
 
 use crate::c_abi::Lowered;
 use crate::module::{is_reserved, new_stamp};
@@ -97,6 +99,7 @@ pub struct Builder<'m> {
     /// Where each block was made.
     block_locs: Vec<Loc>,
     incoming: Vec<control::PhiInput>,
+    variables: Vec<variables::LastAccess>,
     personality: Option<SymbolId>,
     mistake: Option<Diagnostic>,
     /// A mistake of a method that takes `&self`.
@@ -142,6 +145,7 @@ impl<'m> Builder<'m> {
             current: Function::ENTRY,
             block_locs,
             incoming,
+            variables: Vec::new(),
             personality: None,
             mistake,
             early_mistake: OnceLock::new(),
