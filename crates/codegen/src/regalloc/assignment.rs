@@ -5,6 +5,8 @@
 //! spill weight. If it can't, it breaks up: into an assignment for each inner region where the web is used often, and
 //! one that nothing can evict for each remaining operand that needs a register. So the outcome is always a valid
 //! allocation, which splitting then improves.
+//!
+//! Most webs are one short range for which a register is free. Those get no assignment until something must be evicted.
 
 use std::collections::BinaryHeap;
 
@@ -30,6 +32,8 @@ const LONG_ASKS: usize = 400;
 const SAVE_COST: f32 = 1.2;
 /// Rematerializing a value, relative to one reload.
 const REMAT_COST: f32 = 0.5;
+
+const EVERYWHERE: Span = Span { start: 0, end: u32::MAX };
 
 #[derive(Clone, Copy)]
 struct Assignment {
@@ -72,8 +76,10 @@ pub(super) struct Assigner {
     /// Heaviest first.
     queue: BinaryHeap<WeightedIndex>,
     operand_assignments: Vec<u32>,
-    /// The assignments that lie in one block and cross no call.
-    locals: Vec<(Turn, u32)>,
+    /// The webs that lie in one block and cross no call.
+    locals: Vec<(Turn, VReg)>,
+    /// Those of them that hold a register without an assignment.
+    unrecorded: Vec<VReg>,
     /// How many more positions long assignments may ask for.
     budget: usize,
 }
@@ -82,12 +88,12 @@ impl Assigner {
     pub fn run(&mut self, cx: &mut AllocationContext) -> Result<(), OutOfRegisters> {
         self.assignments.clear();
         self.locals.clear();
+        self.unrecorded.clear();
         self.queue.clear();
         self.operand_assignments.clear();
         self.owners.resize(64, Vec::new());
         self.budget = budget(LONG_ASKS * PER_INST as usize, cx.body.insts.len());
         refill(&mut self.last_assignments, cx.body.vregs.len(), NONE);
-        let everywhere = Span { start: 0, end: u32::MAX };
         // A register is numbered when it is first used, and selection runs backwards.
         for (web, data) in cx.body.vregs.iter().rev() {
             let live = &cx.liveness.live_ranges[web.index()];
@@ -96,16 +102,18 @@ impl Assigner {
             }
             let is_local = !live.leaves_block && cx.liveness.calls_over(live.ranges[0]) == 0.0;
             let must_spill = live.is_unknown || live.visits_memory || cx.registers.of(data.class).is_empty();
-            let assignment = self.add(cx, web, everywhere, 0, live.cost);
-            if must_spill {
-                self.break_up(cx, assignment);
-            } else if is_local {
+            if is_local && !must_spill {
                 let turn = match (cx.webs.has_hints(web), data.remat) {
                     (true, None) => Turn::Hinted,
                     (true, Some(_)) => Turn::HintedConstant,
                     (false, _) => Turn::Unhinted,
                 };
-                self.locals.push((turn, assignment));
+                self.locals.push((turn, web));
+                continue;
+            }
+            let assignment = self.add_whole(cx, web);
+            if must_spill {
+                self.break_up(cx, assignment);
             } else if let Some(reg) = incoming_register(cx, &self.assignments[assignment as usize]) {
                 self.grant(cx, assignment, reg);
             } else {
@@ -116,8 +124,9 @@ impl Assigner {
         self.drain_queue(cx);
         for turn in [Turn::Hinted, Turn::HintedConstant, Turn::Unhinted] {
             for index in 0..self.locals.len() {
-                let (own_turn, assignment) = self.locals[index];
-                if own_turn == turn {
+                let (own_turn, web) = self.locals[index];
+                if own_turn == turn && !self.take_free_register(cx, web) {
+                    let assignment = self.add_whole(cx, web);
                     self.assign_or_break_up(cx, assignment);
                 }
             }
@@ -141,6 +150,34 @@ impl Assigner {
             self.release(cx, assignment);
             assignment = self.assignments[assignment as usize].previous;
         }
+    }
+
+    /// Gives a web of one short range a register that costs nothing, if there is one.
+    #[inline]
+    fn take_free_register(&mut self, cx: &mut AllocationContext, web: VReg) -> bool {
+        let &[span] = cx.ranges(web) else { return false };
+        if span.len() > LONG || !cx.liveness.preserved_operands_in(web, span).is_empty() {
+            return false;
+        }
+        let free = (cx.registers_for(web) & cx.paid_for) - cx.busy.over(span);
+        let Some(reg) = cx.choose(web, free) else { return false };
+        cx.busy.take(reg.into(), span);
+        cx.webs.regs[web.index()] = Some(reg);
+        self.unrecorded.push(web);
+        true
+    }
+
+    /// Makes the assignments that [`Assigner::take_free_register`] has left out.
+    fn record_holders(&mut self, cx: &mut AllocationContext) {
+        while let Some(web) = self.unrecorded.pop() {
+            let assignment = self.add_whole(cx, web);
+            self.grant(cx, assignment, cx.webs.regs[web.index()].expect("it has taken one"));
+        }
+    }
+
+    #[inline]
+    fn add_whole(&mut self, cx: &AllocationContext, web: VReg) -> u32 {
+        self.add(cx, web, EVERYWHERE, 0, cx.liveness.live_ranges[web.index()].cost)
     }
 
     #[inline]
@@ -253,6 +290,9 @@ impl Assigner {
         for span in spans(assignment, cx.liveness) {
             candidates = candidates - cx.liveness.fixed.over(span);
         }
+        if !candidates.is_empty() {
+            self.record_holders(cx);
+        }
         let mut best = None;
         let mut limit = assignment.weight;
         for reg in candidates.iter() {
@@ -337,9 +377,8 @@ impl Assigner {
 
 #[inline]
 fn spans<'a>(assignment: &Assignment, liveness: &'a super::Liveness) -> impl Iterator<Item = Span> + use<'a> {
-    const EVERYWHERE: &[Span] = &[Span { start: 0, end: u32::MAX }];
     clipped(
-        if assignment.is_for_operand() { EVERYWHERE } else { &liveness.live_ranges[assignment.web.index()].ranges },
+        if assignment.is_for_operand() { &[EVERYWHERE] } else { &liveness.live_ranges[assignment.web.index()].ranges },
         assignment.window,
     )
 }

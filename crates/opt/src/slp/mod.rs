@@ -166,9 +166,14 @@ impl Packer<'_, '_> {
             let mut done = 1;
             for lanes in self.widths(stores.len(), self.f.accessed_type(stores[0]).bits()) {
                 let group = &stores[..lanes];
+                let work_before = self.around.work_left;
                 if seeds::may_pack_stores(self.f, group) && self.attempt(group[0], |graph| graph.add_stores(group)) {
                     done = lanes;
                     break;
+                }
+                // A long search shows that the lanes are alike, so a group that starts one store later fares no better.
+                if work_before - self.around.work_left > LONG_SEARCH {
+                    done = lanes;
                 }
             }
             stores = &stores[done..];
