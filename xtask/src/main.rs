@@ -35,6 +35,12 @@ enum Task {
         #[arg(long, value_name = "DIR")]
         prefix: PathBuf,
     },
+    /// Prove the combiner's rewrites with SMT solvers
+    #[command(disable_help_flag = true)]
+    Prove {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        args: Vec<String>,
+    },
     Bench(bench::Bench),
     Builds(builds::Builds),
     Fuzz(fuzz::Fuzz),
@@ -54,6 +60,18 @@ fn build_release(package: &str, file: &str) -> Result<PathBuf> {
     Ok(target.join("release").join(file))
 }
 
+fn prove(args: &[String]) -> Result<()> {
+    let mut prover = std::process::Command::new(env!("CARGO"));
+    prover.args(["run", "--profile=quick", "--package=graver-prove", "--manifest-path"]).arg(root().join("Cargo.toml"));
+    prover.arg("--").args(args);
+    if !args.iter().any(|arg| arg.starts_with("--module")) {
+        for name in ["lua", "zlib", "collections"] {
+            prover.arg("--module").arg(xtask::programs::named(name)?.module()?);
+        }
+    }
+    run(&mut prover)
+}
+
 fn main() -> Result<()> {
     let task = Task::parse();
     if !matches!(task, Task::InstallC { .. }) {
@@ -64,6 +82,7 @@ fn main() -> Result<()> {
         Task::InstallC { prefix } => xtask::install_c::install(&build_release("graver-c", "libgraver_c.a")?, &prefix),
         Task::TestAarch64 => aarch64::test(),
         Task::TestHosts => hosts::test(),
+        Task::Prove { args } => prove(&args),
         Task::Bench(bench) => bench.run(),
         Task::Builds(builds) => builds.run(),
         Task::Fuzz(fuzz) => fuzz.run(),

@@ -38,7 +38,7 @@ mod sroa;
 mod ssa;
 mod vector_plan;
 
-pub use combine::COMBINER_RULES;
+pub use combine::{COMBINER_RULES, Rewrite, RewriteWatcher};
 pub use interprocedural::Program;
 pub use optimizer::{Buffers, Observer, Optimizer, Settings};
 pub use pass::{Context, Pass, PassInfo};

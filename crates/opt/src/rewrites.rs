@@ -6,15 +6,23 @@ use std::sync::{Mutex, PoisonError};
 
 use graver_ir::SymbolId;
 
+use crate::RewriteWatcher;
+
 /// Stops optimizing after a number of rewrites. Which rewrites those are is reproducible only on one thread.
 pub struct RewriteLimit {
     remaining: AtomicU64,
     last: Mutex<Option<(&'static str, SymbolId)>>,
+    watcher: Option<Box<RewriteWatcher>>,
 }
 
 impl RewriteLimit {
     pub fn new(limit: u64) -> RewriteLimit {
-        RewriteLimit { remaining: AtomicU64::new(limit), last: Mutex::new(None) }
+        RewriteLimit { remaining: AtomicU64::new(limit), last: Mutex::new(None), watcher: None }
+    }
+
+    /// Stops nothing, but shows each of the combiner's rewrites to `watcher`.
+    pub fn watched_by(watcher: Box<RewriteWatcher>) -> RewriteLimit {
+        RewriteLimit { watcher: Some(watcher), ..RewriteLimit::new(u64::MAX) }
     }
 
     /// The pass that made the last rewrite (`pass/rule` if it has named rules), and the symbol that it rewrote.
@@ -85,6 +93,10 @@ impl<'a> Rewrites<'a> {
         if let Some(limit) = self.limit {
             limit.take(rule, self.symbol);
         }
+    }
+
+    pub(crate) fn watcher(&self) -> Option<&'a RewriteWatcher> {
+        self.limit?.watcher.as_deref()
     }
 
     pub fn count(&self) -> u64 {

@@ -31,7 +31,7 @@ pub(super) fn assumed_condition(c: &mut Combiner, n: &Node) -> Option<Value> {
         let assume = c.assumptions[index];
         if let Some(assumed) = c.unary(Op::Assume, assume)
             && let Some(holds) = c.implied(assumed, true, n.value)
-            && c.has_run(assume)
+            && c.may_rely_on(assume)
         {
             return Some(c.truth(n.ty, holds));
         }
@@ -45,7 +45,7 @@ impl Combiner<'_, '_> {
         for index in 0..self.assumptions.len() {
             let assume = self.assumptions[index];
             if let Some(assumed) = self.bits_assumed_by(assume, value)
-                && self.has_run(assume)
+                && self.may_rely_on(assume)
             {
                 let both = known.meet(assumed);
                 if !both.has_conflict() {
@@ -66,6 +66,14 @@ impl Combiner<'_, '_> {
         let (pred, left, expected) = self.comparison(condition)?;
         require(masked == value && left == x && pred == IntPred::Eq)?;
         self.imm(expected).map(|expected| KnownBits::new(self.bits(value), mask & !expected, mask & expected))
+    }
+
+    fn may_rely_on(&mut self, assume: Value) -> bool {
+        let has_run = self.has_run(assume);
+        if has_run && let Some(witness) = &mut self.witness {
+            witness.assumed.push(self.f.operand(assume, 0));
+        }
+        has_run
     }
 
     /// Whether `earlier` has run whenever the node being rewritten does.

@@ -10,6 +10,7 @@ use graver_ir::analysis::refill;
 use graver_ir::values::KnownBitsCache;
 use graver_ir::{Block, EntityRef, Flags, Function, Op, Props, Type, Value};
 
+use super::witness::Witness;
 use super::{Phase, rules};
 use crate::Context;
 
@@ -80,6 +81,7 @@ pub(super) struct Combiner<'a, 'cx> {
     pub cache: &'a mut KnownBitsCache,
     /// The last few `Assume`s that the sweep has met.
     pub assumptions: &'a mut Vec<Value>,
+    pub witness: Option<Box<Witness<'cx>>>,
     worklist: &'a mut Worklist,
     fuel: usize,
     has_dominators: bool,
@@ -110,7 +112,9 @@ pub(super) fn run(f: &mut Function, cx: &mut Context, phase: Phase, only_new: bo
     assumptions.clear();
     let anchor = f.terminator(Function::ENTRY);
     let fuel = FUEL_PER_NODE * f.value_count();
-    let mut combiner = Combiner { f, cx, phase, anchor, cache, assumptions, worklist, fuel, has_dominators: false };
+    let witness = cx.rewrites.watcher().map(Witness::new);
+    let mut combiner =
+        Combiner { f, cx, phase, anchor, cache, assumptions, witness, worklist, fuel, has_dominators: false };
     for &block in blocks.iter() {
         nodes.clear();
         nodes.extend(combiner.f.nodes(block));
@@ -135,6 +139,9 @@ impl Combiner<'_, '_> {
         }
         if self.f.is_dead(value) {
             self.cx.rewrites.record("combine/unused");
+            if let Some(witness) = &mut self.witness {
+                witness.note_change();
+            }
             return self.remove(value);
         }
         if rules::may_apply_to(op) {
@@ -156,6 +163,9 @@ impl Combiner<'_, '_> {
         let first_new = self.f.value_count();
         self.anchor = value;
         self.cache.forget(value);
+        if let Some(witness) = &mut self.witness {
+            witness.turn_to_node(self.f);
+        }
         match rules::apply(self, &node) {
             Some((replacement, rule)) => self.commit(value, replacement, rule, first_new),
             None => debug_assert!(self.made_since(first_new).next().is_none(), "a rule for {op:?} left instructions"),
@@ -168,6 +178,9 @@ impl Combiner<'_, '_> {
 
     fn commit(&mut self, node: Value, replacement: Value, rule: &'static str, first_new: usize) {
         self.cx.rewrites.record(rule);
+        if let Some(witness) = &mut self.witness {
+            witness.report(rule, self.cx.module, self.f, node, replacement);
+        }
         self.fuel -= 1;
         debug_assert!(self.fuel > 0, "`{rule}` is part of a cycle");
         self.worklist.states.resize(self.f.value_count(), VisitState::Settled);
@@ -226,6 +239,9 @@ impl Combiner<'_, '_> {
 
     /// Gives the users of any result a replacement, for a rule that rewrites more than its own first result.
     pub fn replace_uses(&mut self, old: Value, new: Value) {
+        if let Some(witness) = &mut self.witness {
+            witness.replaced.push((old, new));
+        }
         self.revisit_users(old);
         self.f.replace_uses(old, new);
         self.note_lost_use(old);

@@ -19,6 +19,9 @@ impl Combiner<'_, '_> {
     #[inline]
     pub fn known_bits(&mut self, value: Value) -> KnownBits {
         let known = self.cache.known_bits(self.f, self.cx.module, value, MAX_DEPTH);
+        if let Some(witness) = &mut self.witness {
+            witness.known_bits.push((value, known));
+        }
         if self.assumptions.is_empty() { known } else { self.with_assumed_bits(value, known) }
     }
 

@@ -36,10 +36,12 @@ mod rules;
 mod selects;
 mod shifts;
 mod vectors;
+mod witness;
 
 use graver_ir::Function;
 
 pub use rules::COMBINER_RULES;
+pub use witness::{Rewrite, RewriteWatcher};
 
 use crate::{Context, Pass, PassInfo};
 

@@ -1,26 +1,24 @@
 //! Checks every rule of the combiner against the interpreter.
 //!
-//! Each line of `patterns.txt` is tried with random constants, flags and extra uses, and with small mistakes that
+//! Each line of `graver-prove`'s `patterns.txt` is tried with random constants, flags and extra uses, and with small mistakes that
 //! should stop its rule. At the narrowest width every input is run; at the others, edge values and random ones.
 //! `GRAVER_RULE=NAME` picks the lines of one rule.
 
-mod pattern;
-#[path = "../support/target.rs"]
+#[path = "support/target.rs"]
 mod target;
 
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use graver_interp::{Checker, Program};
-use graver_ir::{Bodies, Function, FunctionDecl, Module, Symbol, SymbolKind, Type, Verifier};
+use graver_ir::{Bodies, Flags, Module, Type, Verifier};
 use graver_llvm::print_module;
 use graver_opt::{COMBINER_RULES, Level, Optimizer, RewriteLimit, Settings, find_pass};
+use graver_prove::patterns::{Line, Pattern, PatternTypes, RandomWay, Template, lines};
+use graver_prove::suites::module_of;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
-use crate::pattern::{Pattern, PatternTypes, instantiate};
-
-const PATTERNS: &str = include_str!("patterns.txt");
 const INSTANCES: u64 = 12;
 /// How many instances a rule gets to fire once.
 const PATIENCE: u64 = 3000;
@@ -43,14 +41,6 @@ const SHAPES: [PatternTypes; 10] = [
 ];
 
 type Unit = (Module, Bodies);
-
-fn unit_of(f: Function) -> Unit {
-    let mut module = Module::default();
-    let mut bodies = Bodies::default();
-    let declaration = FunctionDecl { signature: f.signature.clone(), is_defined: true, ..FunctionDecl::default() };
-    bodies[module.symbols.push(Symbol::new(*b"f", SymbolKind::Function(declaration)))] = Some(Box::new(f));
-    (module, bodies)
-}
 
 fn combine((module, bodies): &Unit, pass: &str, limit: &RewriteLimit) -> Unit {
     let level = Level::O2;
@@ -95,25 +85,12 @@ fn check(unit: &Unit, pass: &str) -> Result<(), String> {
     check_after(u64::MAX).or_else(|_| (1..).try_for_each(check_after))
 }
 
-/// A rule's name, what it is tried on, and the pattern.
-fn lines() -> impl Iterator<Item = (&'static str, Option<PatternTypes>, &'static str)> {
-    PATTERNS.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).map(|line| {
-        let (head, pattern) = line.split_once(' ').unwrap();
-        let (rule, only) = head.split_once('@').map_or((head, None), |(rule, only)| (rule, Some(only)));
-        let only = only.map(|only| match only {
-            "vector" => shape([8, 16, 32], Type::F32, 4),
-            bits => *SHAPES.iter().find(|shape| shape.widths[1].to_string() == bits).unwrap(),
-        });
-        (rule, only, pattern)
-    })
-}
-
 #[test]
 fn each_rule_fires_and_only_refines() {
     let rounds = xtask::effort();
     let chosen = std::env::var("GRAVER_RULE").ok();
     let mut faults = Vec::new();
-    for (rule, only, text) in lines().filter(|(rule, ..)| chosen.as_ref().is_none_or(|chosen| chosen == rule)) {
+    for Line { rule, only, text } in lines().filter(|line| chosen.as_ref().is_none_or(|chosen| chosen == line.rule)) {
         let pattern = Pattern::parse(text);
         let mut random = SmallRng::seed_from_u64(rounds);
         let mut has_fired = false;
@@ -126,8 +103,9 @@ fn each_rule_fires_and_only_refines() {
             if random.random_ratio(1, 3) {
                 pattern.mutate(&mut random);
             }
-            let unit =
-                unit_of(instantiate(&pattern, only.unwrap_or(SHAPES[number as usize % SHAPES.len()]), &mut random));
+            let template = Template::new(&pattern, only.unwrap_or(SHAPES[number as usize % SHAPES.len()]));
+            // The interpreter's pointers point into no object.
+            let unit = module_of([template.instantiate(&mut RandomWay::new(&mut random), Flags::INBOUNDS)]);
             let pass =
                 ["combine", "combine-final", "combine-final", "combine", "combine-legal"][random.random_range(0..5)];
             let verdict = catch_unwind(AssertUnwindSafe(|| {
@@ -152,8 +130,8 @@ fn each_rule_fires_and_only_refines() {
 #[test]
 fn no_rule_goes_untested() {
     let mut untested: BTreeSet<&str> = COMBINER_RULES.iter().map(|rule| rule.trim_start_matches("combine/")).collect();
-    for (rule, ..) in lines() {
-        untested.remove(rule);
+    for line in lines() {
+        untested.remove(line.rule);
     }
     for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/golden/combine")).unwrap() {
         let source = std::fs::read_to_string(entry.unwrap().path()).unwrap();
