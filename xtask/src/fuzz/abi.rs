@@ -14,7 +14,7 @@ const SIGNATURES: usize = 40;
 impl Case<'_> {
     /// Cases take turns with the two languages, and then with the processors.
     pub fn judge_abi(&self, seed: u64) -> Result<Verdict> {
-        let cpu = self.cpu(seed / 2);
+        let cpu = self.variant(seed / 2).cpu;
         let sides = if seed.is_multiple_of(2) || cpu == "native" {
             in_c(seed, SIGNATURES, if self.target.is_linux() { Dialect::Clang } else { Dialect::Common })
         } else {
@@ -44,7 +44,7 @@ impl Case<'_> {
         for (ours, theirs) in [("callees", "callers.o"), ("callers", "callees.o")] {
             fs::copy(self.path(&format!("{ours}.ll")), self.input())?;
             for level in LEVELS {
-                if let Some(verdict) = self.compile(level, &[])? {
+                if let Some(verdict) = self.compile(&[level])? {
                     return Ok(verdict);
                 }
                 let complaint = match self.link_and_run(&["case.o", theirs, "support.o"], 30) {

@@ -2,6 +2,7 @@
 
 mod abi;
 mod case;
+mod gcc;
 mod optimized;
 mod tally;
 
@@ -12,10 +13,9 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 use xtask::targets::Target;
-use xtask::{cache, command, matching, output};
 
 use self::case::{Case, Verdict};
 use self::tally::Tally;
@@ -25,7 +25,7 @@ const DEFAULT_SECONDS: u64 = 120;
 /// How many random programs share a module: starting the tools takes longer than compiling and running one.
 const RANDOM_BATCH: u64 = 50;
 
-/// Look for wrong code and crashes, with generated programs and the GCC torture suite
+/// Look for wrong code and crashes, with generated programs and GCC's tests
 #[derive(Args)]
 pub struct Fuzz {
     /// [default: all]
@@ -60,6 +60,8 @@ enum Suite {
     Csmith,
     /// So must the GCC torture suite's
     Torture,
+    /// So must GCC's run-time tests of vectorization, optimization, exceptions, coroutines and x86
+    Gcc,
     /// llvm-stress's modules must compile, or be refused with a message
     Stress,
     /// Random signatures, in C and in IR, must be called as clang's code calls them
@@ -82,8 +84,12 @@ impl Fuzz {
         if matches!(suite, Suite::Csmith | Suite::Optimized) {
             setup::install_missing(&[("csmith", "csmith"), ("libcsmith-dev", "/usr/include/csmith")])?;
         }
-        let sources = if suite == Suite::Torture { torture_sources()? } else { Vec::new() };
-        let end = if suite == Suite::Torture { sources.len() as u64 } else { u64::MAX };
+        let sources = match suite {
+            Suite::Torture => gcc::torture_tests()?,
+            Suite::Gcc => gcc::other_tests()?,
+            Suite::Random | Suite::Loops | Suite::Csmith | Suite::Stress | Suite::Abi | Suite::Optimized => Vec::new(),
+        };
+        let end = if matches!(suite, Suite::Torture | Suite::Gcc) { sources.len() as u64 } else { u64::MAX };
         let batch_size = if matches!(suite, Suite::Random | Suite::Loops) { RANDOM_BATCH } else { 1 };
         let next_batch = AtomicU64::new(self.first / batch_size);
         let tally = Tally::new(suite);
@@ -104,7 +110,10 @@ impl Fuzz {
                         continue;
                     }
                     Suite::Csmith => case.judge_csmith(number)?,
-                    Suite::Torture => case.judge_c(&sources[number as usize])?,
+                    Suite::Torture | Suite::Gcc => {
+                        let source = &sources[number as usize];
+                        case.judge_c(source, &gcc::flags_of(source)?, case.variant(number))?
+                    }
                     Suite::Stress => case.judge_stress(number)?,
                     Suite::Abi => case.judge_abi(number)?,
                     Suite::Optimized => case.judge_optimized(number)?,
@@ -119,6 +128,7 @@ impl Fuzz {
             threads.into_iter().try_for_each(|thread| thread.join().expect("a worker doesn't panic"))
         })?;
         println!("{tally}");
+        tally.list_refusals();
         Ok(tally.failed.load(Relaxed))
     }
 }
@@ -126,18 +136,18 @@ impl Fuzz {
 /// Judges programs together, and one by one if that fails.
 fn judge_random(case: &Case, generate: fn(u64) -> String, numbers: Range<u64>, tally: &Tally) -> Result<()> {
     let first = numbers.start;
-    let cpu = case.cpu(first / RANDOM_BATCH);
+    let variant = case.variant(first / RANDOM_BATCH);
     let programs = numbers.map(|number| (number, generate(number)));
     let (fit, unfit): (Vec<_>, Vec<_>) = programs.partition(|(_, text)| case.target.suits(text));
     unfit.iter().try_for_each(|&(number, _)| tally.record(number, &Verdict::Unfit, case))?;
     let together = graver_random::joined(fit.iter().map(|(_, text)| text.as_str()));
-    let verdict = case.judge_self_checking(&together, cpu)?;
+    let verdict = case.judge_self_checking(&together, variant)?;
     if verdict == Verdict::Passed {
         return fit.iter().try_for_each(|&(number, _)| tally.record(number, &verdict, case));
     }
     let mut is_explained = false;
     for (number, text) in &fit {
-        let alone = case.judge_self_checking(text, cpu)?;
+        let alone = case.judge_self_checking(text, variant)?;
         is_explained |= alone != Verdict::Passed;
         tally.record(*number, &alone, case)?;
     }
@@ -146,20 +156,4 @@ fn judge_random(case: &Case, generate: fn(u64) -> String, numbers: Range<u64>, t
         tally.record(first, &verdict, case)?;
     }
     Ok(())
-}
-
-/// The suite is under the GPL, so it comes from Debian's package and is never part of this project.
-fn torture_sources() -> Result<Vec<PathBuf>> {
-    let folder = cache().join("torture");
-    if !folder.exists() {
-        setup::install_missing(&[("gcc-12-source", "/usr/src/gcc-12"), ("xz-utils", "xz")])?;
-        let archive =
-            matching("/usr/src/gcc-12".as_ref(), "gcc-*.tar.xz").pop().context("gcc-12-source has no archive")?;
-        fs::create_dir_all(cache())?;
-        let draft = tempfile::tempdir_in(cache())?;
-        let member = "*/gcc/testsuite/gcc.c-torture/execute";
-        output(command!("tar", "-xf", archive, "-C", draft.path(), "--strip-components=4", "--wildcards", member))?;
-        fs::rename(draft.path().join("execute"), &folder)?;
-    }
-    Ok([matching(&folder, "*.c"), matching(&folder, "ieee/*.c")].concat())
 }

@@ -12,7 +12,7 @@ const RANDOM_PROGRAMS: u64 = 2;
 impl Case<'_> {
     /// Cases take turns with the two generators, and then with the processors.
     pub fn judge_optimized(&self, number: u64) -> Result<Verdict> {
-        let cpu = self.cpu(number / 2);
+        let variant = self.variant(number / 2);
         let source = if number.is_multiple_of(2) {
             self.run_csmith(number)?;
             "case.c"
@@ -23,16 +23,16 @@ impl Case<'_> {
             fs::write(self.path("random.ll"), graver_random::joined(fit))?;
             "random.ll"
         };
-        let optimized =
-            self.run(60, self.clang(cpu, &["-O3", "-S", "-emit-llvm", source, "-o", "case.ll"]).args(OLD_C));
+        let mut optimizer = self.clang(variant.cpu, &["-O3", "-S", "-emit-llvm", source, "-o", "case.ll"]);
+        optimizer.args(OLD_C).args(variant.has_debug_info.then_some("-g"));
+        if self.run(60, &mut optimizer).is_err() {
+            return Ok(Verdict::Unfit);
+        }
         // LLVM has faults too, so it must run its own result alike at both ends.
-        let by_llvm = |level| {
-            self.run(60, &mut self.clang(cpu, &[level, "-Xclang", "-disable-llvm-passes", "-c", "case.ll"]))?;
-            self.execute(2)
-        };
-        match optimized.and_then(|_| Ok([by_llvm("-O0")?, by_llvm("-O2")?])) {
-            Ok([slow, fast]) if slow == fast => self.judge_output(&slow, &["--cpu", cpu]),
-            _ => Ok(Verdict::Unfit),
+        let flags = ["-Xclang", "-disable-llvm-passes", &self.cpu_flag(variant.cpu)];
+        match self.output_by_llvm(&flags) {
+            Some(expected) => self.judge_output(&expected, variant),
+            None => Ok(Verdict::Unfit),
         }
     }
 }
