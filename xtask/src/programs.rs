@@ -13,11 +13,21 @@ use crate::{cache, command, crate_source, matching, output, root};
 /// The flags that make clang write what an optimizing back end should get.
 pub const UNOPTIMIZED_IR: [&str; 4] = ["-O2", "-Xclang", "-disable-llvm-passes", "-emit-llvm"];
 
+/// The programs that a benchmark takes the mean of.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Set {
+    /// Plain C, without intrinsics or inline assembly. These make the headline figures.
+    C,
+    /// C with those, C++ and Rust.
+    Wide,
+    /// Templates and AVX2. It needs Debian's `libeigen3-dev`.
+    Eigen,
+}
+
 #[derive(Hash)]
 pub struct Program {
     pub name: &'static str,
-    /// Plain C, without intrinsics or inline assembly. These make the headline figures.
-    pub is_plain_c: bool,
+    pub set: Set,
     driver: &'static str,
     /// A crate, and the folder in it that paths are relative to.
     home: Option<(&'static str, &'static str)>,
@@ -31,7 +41,7 @@ pub struct Program {
 
 const C: Program = Program {
     name: "",
-    is_plain_c: true,
+    set: Set::C,
     driver: "",
     home: None,
     sources: &["*.c"],
@@ -39,7 +49,7 @@ const C: Program = Program {
     flags: &[],
     script: None,
 };
-const WIDE: Program = Program { is_plain_c: false, ..C };
+const WIDE: Program = Program { set: Set::Wide, ..C };
 const SQLITE: (&str, &str) = ("libsqlite3-sys@0.41.0", "sqlite3");
 
 pub const PROGRAMS: &[Program] = &[
@@ -119,6 +129,14 @@ pub const PROGRAMS: &[Program] = &[
     },
     Program { name: "collections", driver: "collections.rs", sources: &[], ..WIDE },
     Program { name: "stl", driver: "stl.cpp", sources: &[], ..WIDE },
+    Program {
+        name: "eigen",
+        set: Set::Eigen,
+        driver: "eigen.cpp",
+        sources: &[],
+        flags: &["-I/usr/include/eigen3", "-march=x86-64-v3", "-ffp-contract=off"],
+        ..C
+    },
 ];
 
 pub fn named(name: &str) -> Result<&'static Program> {
@@ -198,18 +216,29 @@ impl Program {
 
     /// Compiles each file by a command of its own, and returns the outputs. The driver's is the last.
     pub fn compile_units(&self, compiler: impl Fn() -> Command, scratch: &Path) -> Result<Vec<PathBuf>> {
+        let mut units = Vec::new();
+        for (mut command, unit) in self.unit_commands(compiler, scratch)? {
+            output(&mut command)?;
+            units.push(unit);
+        }
+        Ok(units)
+    }
+
+    /// The commands that [`Program::compile_units`] runs, each with its output.
+    pub fn unit_commands(&self, compiler: impl Fn() -> Command, scratch: &Path) -> Result<Vec<(Command, PathBuf)>> {
         let folder = self.folder()?;
         let sources = self.sources.iter().flat_map(|pattern| matching(&folder, pattern));
         let sources = sources.filter(|path| !self.exclude.iter().any(|end| path.to_string_lossy().ends_with(end)));
-        let compile = |(index, source): (usize, PathBuf)| {
+        let command = |(index, source): (usize, PathBuf)| {
             let unit = scratch.join(format!("{index}.o"));
             let mut compiler = compiler();
             let is_for_windows = compiler.get_args().any(|flag| flag.to_string_lossy().contains("-windows-"));
             let flags = self.flags.iter().filter(|flag| !(is_for_windows && flag.ends_with("_POSIX")));
             compiler.args(["-w", "-DNDEBUG", "-I.", "-I"]).arg(drivers()).args(flags);
-            output(compiler.arg("-c").arg(source).arg("-o").arg(&unit).current_dir(&folder)).map(|_| unit)
+            compiler.arg("-c").arg(source).arg("-o").arg(&unit).current_dir(&folder);
+            (compiler, unit)
         };
-        sources.chain([drivers().join(self.driver)]).enumerate().map(compile).collect()
+        Ok(sources.chain([drivers().join(self.driver)]).enumerate().map(command).collect())
     }
 
     pub fn link(&self, object: &Path, executable: &Path) -> Result<()> {

@@ -15,12 +15,30 @@ pub struct Program {
 /// A `usize` is the number of a variable.
 pub enum Statement {
     /// `to = to operator operand`
-    Update { to: usize, operator: Operator, operand: Operand },
-    Load { to: usize, offset: i32 },
-    Store { from: usize, offset: i32 },
-    IfLess { left: usize, right: Operand, then: Vec<Statement>, otherwise: Vec<Statement> },
+    Update {
+        to: usize,
+        operator: Operator,
+        operand: Operand,
+    },
+    Load {
+        to: usize,
+        offset: i32,
+    },
+    Store {
+        from: usize,
+        offset: i32,
+    },
+    IfLess {
+        left: usize,
+        right: Operand,
+        then: Vec<Statement>,
+        otherwise: Vec<Statement>,
+    },
     /// Runs one time more than the low three bits of `count` say.
-    Repeat { count: usize, body: Vec<Statement> },
+    Repeat {
+        count: usize,
+        body: Vec<Statement>,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -73,7 +91,9 @@ impl Generator {
                 let otherwise = self.statements(inner - inner / 2, depth + 1);
                 (Statement::IfLess { left: variable, right: self.operand(), then, otherwise }, inner + 4)
             }
-            2 if may_nest => (Statement::Repeat { count: variable, body: self.statements(inner, depth + 1) }, inner + 6),
+            2 if may_nest => {
+                (Statement::Repeat { count: variable, body: self.statements(inner, depth + 1) }, inner + 6)
+            }
             3 | 4 => (Statement::Load { to: variable, offset }, 1),
             5..=7 => (Statement::Store { from: variable, offset }, 1),
             choice => {

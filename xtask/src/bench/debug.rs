@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use xtask::programs::{PROGRAMS, Program};
+use xtask::programs::{PROGRAMS, Program, Set};
 use xtask::{command, output};
 
 use super::ratios::geometric_mean;
@@ -15,11 +15,11 @@ pub fn measure(graver: &Path) -> Result<()> {
     );
     table += "|---|--:|--:|--:|--:|--:|--:|\n";
     let mut speedups = Vec::new();
-    for program in PROGRAMS.iter().filter(|program| program.is_plain_c || program.is_rust()) {
+    for program in PROGRAMS.iter().filter(|program| program.set == Set::C || program.is_rust()) {
         let (speedup, cells) = measure_program(program, graver)?;
         eprintln!("{}: {speedup:.1}", program.name);
         table += &format!("| {} | {speedup:.1}× | {cells} |\n", program.name);
-        speedups.extend(program.is_plain_c.then_some(speedup));
+        speedups.extend((program.set == Set::C).then_some(speedup));
     }
     println!("\nWith `-g -O2`, in percent, with LLVM's figure in brackets:\n\n{table}");
     println!("Set `c` compiles {:.1} times as fast.", geometric_mean(&speedups));

@@ -30,7 +30,7 @@ const PLOTTED: [&str; 3] = ["-O0", "-O1", "-O2"];
 /// Compile time, run time, the compiler's peak memory, and the size of the code.
 type Figures = [f64; 4];
 
-pub fn compare(chosen: &[&Program], graver: &Path, runs: u16, plot_path: &Path) -> Result<()> {
+pub fn compare(chosen: &[&Program], graver: &Path, runs: u16, plot_path: Option<&Path>) -> Result<()> {
     let rows = chosen.iter().map(|program| measure(program, graver, runs)).collect::<Result<Vec<_>>>()?;
 
     const COLUMNS: &str = "Compiles faster by | Run time | Peak memory | Code size |";
@@ -57,8 +57,10 @@ pub fn compare(chosen: &[&Program], graver: &Path, runs: u16, plot_path: &Path) 
         let ratios = cells(std::array::from_fn(|column| ours[column] / theirs[column])).join(" | ");
         println!("| {} | {ratios} | {:.2} s | {:.1} s |", program.name, ours[0], theirs[0]);
     }
-    std::fs::write(plot_path, plot::draw(&points))?;
-    eprintln!("\nwrote {}", plot_path.display());
+    if let Some(path) = plot_path {
+        std::fs::write(path, plot::draw(&points))?;
+        eprintln!("\nwrote {}", path.display());
+    }
     Ok(())
 }
 

@@ -1,6 +1,7 @@
 //! `cargo xtask bench`: graver beside its peers.
 
 mod debug;
+mod files;
 mod java;
 mod kernels;
 mod levels;
@@ -8,6 +9,7 @@ mod plot;
 mod projects;
 mod ratios;
 mod scale;
+mod threads;
 mod turns;
 mod whole;
 
@@ -15,23 +17,26 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use xtask::programs::{self, PROGRAMS, Program};
+use xtask::programs::{self, PROGRAMS, Program, Set};
 use xtask::{cache, command, root, run};
 
 /// The parts that are not programs.
-const PARTS: [&str; 9] = ["latency", "java", "embedding", "kernels", "projects", "debug", "whole", "dev", "scale"];
+const PARTS: [&str; 12] =
+    ["latency", "java", "embedding", "kernels", "projects", "debug", "whole", "dev", "scale", "threads", "cc", "files"];
+const EIGEN: crate::setup::Package = ("libeigen3-dev", "/usr/include/eigen3");
 const DEFAULT_PARTS: [&str; 5] = ["latency", "java", "kernels", "projects", "debug"];
 
 /// Measure compile time and run time beside LLVM and cargo, latency beside Cranelift, and Java beside HotSpot
 #[derive(Args)]
 pub struct Bench {
-    /// Programs, `c`, `kernels`, `projects`, `debug`, `whole`, `dev`, `latency`, `java`, `embedding`, `scale` or `all`
+    /// Programs, their sets `c` and `wide`, `kernels`, `projects`, `files`, `cc`, `debug`, `whole`, `dev`, `threads`,
+    /// `latency`, `java`, `embedding`, `scale` or `all`
     /// [default: c, kernels, projects, debug, latency and java]
     names: Vec<String>,
     /// How often to run each compiled program
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
     runs: u16,
-    /// Where to write the plot [default: target/xtask/bench.svg]
+    /// Where to write the plot of set `c` [default: target/xtask/bench.svg]
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
     /// Measure this binary, and the `cargo-graver` beside it, instead of building them
@@ -42,7 +47,7 @@ pub struct Bench {
 impl Bench {
     pub fn run(self) -> Result<()> {
         for name in &self.names {
-            if !["all", "c"].contains(&name.as_str()) && !PARTS.contains(&name.as_str()) {
+            if !["all", "c", "wide"].contains(&name.as_str()) && !PARTS.contains(&name.as_str()) {
                 programs::named(name)?;
             }
         }
@@ -66,12 +71,26 @@ impl Bench {
             Some(path) => std::path::absolute(path)?,
             None => crate::build_graver()?,
         };
+        if self.wants("threads") {
+            threads::measure(&graver)?;
+        }
         turns::stay_on_one_core()?;
-        let is_chosen = |program: &&Program| self.wants(program.name) || (program.is_plain_c && self.wants("c"));
-        let chosen: Vec<&Program> = PROGRAMS.iter().filter(is_chosen).collect();
-        if !chosen.is_empty() {
-            let plot = self.plot.clone().unwrap_or_else(|| cache().join("bench.svg"));
-            levels::compare(&chosen, &graver, self.runs, &plot)?;
+        if self.wants("eigen") || self.wants("files") {
+            crate::setup::install_missing(&[EIGEN])?;
+        }
+        for (set, name) in [(Set::C, "c"), (Set::Wide, "wide"), (Set::Eigen, "eigen")] {
+            let is_chosen = |program: &&Program| program.set == set && (self.wants(name) || self.wants(program.name));
+            let chosen: Vec<&Program> = PROGRAMS.iter().filter(is_chosen).collect();
+            if !chosen.is_empty() {
+                let plot = self.plot.clone().unwrap_or_else(|| cache().join("bench.svg"));
+                levels::compare(&chosen, &graver, self.runs, (set == Set::C).then_some(&plot))?;
+            }
+        }
+        if self.wants("files") {
+            files::measure(&graver)?;
+        }
+        if self.wants("cc") {
+            files::measure_overhead(&graver)?;
         }
         if self.wants("kernels") {
             kernels::measure(&graver, self.runs)?;

@@ -4,6 +4,11 @@ pub fn geometric_mean(ratios: &[f64]) -> f64 {
     (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp()
 }
 
+pub fn median(mut figures: Vec<f64>) -> f64 {
+    figures.sort_by(f64::total_cmp);
+    figures[figures.len() / 2]
+}
+
 /// The worst of ratios of costs.
 pub fn largest(ratios: &[f64]) -> f64 {
     ratios.iter().copied().fold(0.0, f64::max)

@@ -44,20 +44,17 @@ impl Contestant {
         std::thread::sleep(TURN);
         self.signal(libc::SIGSTOP);
         let (status, usage) = self.wait(libc::WUNTRACED)?;
-        if libc::WIFSTOPPED(status) {
-            return Ok(None);
-        }
+        if libc::WIFSTOPPED(status) { Ok(None) } else { self.finish(status, usage).map(Some) }
+    }
+
+    fn finish(&mut self, status: i32, usage: libc::rusage) -> Result<ResourceUsage> {
         self.has_ended = true;
         ensure!(status == 0, "it ended with the wait status {status}");
         let mut output = Vec::new();
         self.output.rewind()?;
         self.output.read_to_end(&mut output)?;
         let seconds = [usage.ru_utime, usage.ru_stime].map(|time| time.tv_sec as f64 + 1e-6 * time.tv_usec as f64);
-        Ok(Some(ResourceUsage {
-            seconds: seconds.iter().sum(),
-            peak_megabytes: usage.ru_maxrss as f64 / 1024.0,
-            output,
-        }))
+        Ok(ResourceUsage { seconds: seconds.iter().sum(), peak_megabytes: usage.ru_maxrss as f64 / 1024.0, output })
     }
 
     fn signal(&self, signal: i32) {
@@ -86,6 +83,13 @@ impl Drop for Contestant {
             _ = self.wait(0);
         }
     }
+}
+
+/// Runs a command without interruption, for those that are too short to take turns.
+pub fn run_alone(command: &mut Command) -> Result<ResourceUsage> {
+    let mut contestant = Contestant::start(command)?;
+    let (status, usage) = contestant.wait(0)?;
+    contestant.finish(status, usage).with_context(|| format!("{command:?}"))
 }
 
 /// Runs each command to its end at least `runs` times. Further runs may be cut short.

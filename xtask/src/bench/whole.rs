@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
-use xtask::programs::{self, PROGRAMS, Program};
+use xtask::programs::{self, PROGRAMS, Program, Set};
 use xtask::{command, output};
 
 use super::ratios::geometric_mean;
@@ -17,7 +17,7 @@ const PROFILE_RUNTIME: setup::Package = ("libclang-rt-22-dev", "/usr/lib/llvm-22
 pub fn measure(graver: &Path, runs: u16) -> Result<()> {
     setup::install_missing(&[PROFILE_RUNTIME])?;
     let mut rows = Vec::new();
-    for program in PROGRAMS.iter().filter(|program| program.is_plain_c) {
+    for program in PROGRAMS.iter().filter(|program| program.set == Set::C) {
         eprintln!("{}: profiles and link-time optimization", program.name);
         rows.push((program.name, measure_program(program, graver, runs)?));
     }
