@@ -18,6 +18,7 @@ pub(crate) fn is_possible(module: &Module, symbol: SymbolId, f: &Function) -> bo
     // A statement of assembly may use what another defines.
     let has_assembly = f.inline_assembly().next().is_some();
     !f.is_managed()
+        && !f.attrs.contains(FnAttrs::COROUTINE)
         && !has_assembly
         && !f.may_have_call_with(FnAttrs::ALWAYS_INLINE)
         && is_settled(module, symbol)
@@ -27,9 +28,8 @@ pub(crate) fn is_possible(module: &Module, symbol: SymbolId, f: &Function) -> bo
 /// Whether no later phase needs the symbol's body, or changes its declaration.
 fn is_settled(module: &Module, symbol: SymbolId) -> bool {
     let symbol = &module.symbols[symbol];
-    let is_rewritten = symbol.as_function().is_some_and(|function| {
-        function.attrs.intersects(FnAttrs::ALWAYS_INLINE | FnAttrs::COROUTINE) || function.operation.is_some()
-    });
+    let is_rewritten =
+        symbol.as_function().is_some_and(|it| it.attrs.contains(FnAttrs::ALWAYS_INLINE) || it.operation.is_some());
     !is_rewritten && symbol.linkage != Linkage::AvailableExternally
 }
 
