@@ -36,6 +36,8 @@ static void of_integers(uint64_t n) {
     SHOW("%a", (float)n);
     SHOW("%a", (float)(uint32_t)n);
     SHOW("%a", (double)(int64_t)n);
+    SHOW("%a", (double)((unsigned __int128)n << 64 | 1));
+    SHOW("%a", (float)-((__int128)n << 40 | 1));
 }
 
 int main(void) {

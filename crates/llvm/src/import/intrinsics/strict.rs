@@ -73,7 +73,9 @@ impl BodyImporter<'_> {
         let (name, op, function) = OPERATIONS[row];
         let Some(from) = args.first().map(|&first| self.f.ty(first)) else { return Err(self.wrong_signature()) };
         for ty in [from, ty] {
-            let has_odd_width = if ty.is_float() { ty.bits() < 32 } else { ty.bits() > 64 };
+            // The runtime library converts from `i128`, in the current rounding mode.
+            let is_for_library = ty == Type::I128 && matches!(op, Op::SiToFp | Op::UiToFp);
+            let has_odd_width = if ty.is_float() { ty.bits() < 32 } else { ty.bits() > 64 && !is_for_library };
             if ty.is_vector() || has_odd_width {
                 return Err(self.unsupported(format!("`llvm.{PREFIX}{name}` of `{ty}`")));
             }
@@ -96,7 +98,7 @@ impl BodyImporter<'_> {
             (Op::FpToUi, &[value], _) if ty == Type::I64 && matches!(from, Type::F32 | Type::F64) => {
                 self.convert_to_unsigned(value)
             }
-            (Op::UiToFp, &[value], _) if from.is_int() && matches!(ty, Type::F32 | Type::F64) => {
+            (Op::UiToFp, &[value], _) if from.is_int() && from != Type::I128 && matches!(ty, Type::F32 | Type::F64) => {
                 self.of_unsigned(value, ty)
             }
             _ => self.build().node(NodeData::new(op, ty), &args),
