@@ -3,7 +3,7 @@
 use std::hash::BuildHasher;
 
 use anyhow::Result;
-use graver_ir::{Function, Op, Value};
+use graver_ir::{Flags, Function, Op, Value};
 use graver_opt::Rewrite;
 use rustc_hash::FxBuildHasher;
 
@@ -52,11 +52,17 @@ impl Prover {
                 Answer::Counterexample => {}
             }
         }
-        if rewrite.before.flags(rewrite.node).intersects(LICENCES) {
+        if has_licence(rewrite.before, rewrite.node) {
             return Ok((Verdict::Unproved("it rests on a fast-math licence".into()), digest));
         }
         Ok((Verdict::Refuted(describe(rewrite)), digest))
     }
+}
+
+/// `nsz` lets each user of a zero take either sign for it, where the semantics choose one sign for them all.
+fn has_licence(f: &Function, node: Value) -> bool {
+    let is_shared_zero = |&operand: &Value| f.flags(operand).contains(Flags::NSZ) && !f.has_one_use(operand);
+    f.flags(node).intersects(LICENCES) || f.operands(node).iter().any(is_shared_zero)
 }
 
 fn describe(rewrite: &Rewrite) -> String {

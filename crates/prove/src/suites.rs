@@ -98,7 +98,14 @@ impl Suite {
 
     /// Proves so many rewrites by the line's rule, with random constants and flags, and now and then a near miss.
     pub fn prove_pattern(&self, line: &Line, types: PatternTypes, rewrites: u32) {
-        let types = PatternTypes { float: Type::F16, ..types };
+        self.prove_instances(line, PatternTypes { float: Type::F16, ..types }, rewrites);
+        // The rules on a constant's value leave `half` alone.
+        if !self.has_fired() {
+            self.prove_instances(line, types, rewrites);
+        }
+    }
+
+    fn prove_instances(&self, line: &Line, types: PatternTypes, rewrites: u32) {
         {
             let mut findings = self.findings();
             findings.qualifier = format!(" at {} bits", types.widths[1]);
