@@ -25,6 +25,32 @@ enum FuzzTarget {
     Bitcode,
     /// The whole compiler, on text
     Compile,
+    /// The reader of profiles, and the optimizer on their counts
+    Profile,
+    /// The reader of stored code
+    Stored,
+}
+
+impl FuzzTarget {
+    fn binary(self) -> &'static str {
+        match self {
+            FuzzTarget::Text | FuzzTarget::Bitcode => "read",
+            FuzzTarget::Compile => "compile",
+            FuzzTarget::Profile => "profile",
+            FuzzTarget::Stored => "stored",
+        }
+    }
+
+    /// Patterns of the tests' inputs, under `crates`.
+    fn seeds(self) -> &'static [&'static str] {
+        match self {
+            FuzzTarget::Text | FuzzTarget::Bitcode | FuzzTarget::Compile => {
+                &["llvm/tests/inputs/*.ll", "opt/tests/golden/*/*.ll", "cli/tests/cases/*.ll", "cli/tests/debug/*.c"]
+            }
+            FuzzTarget::Profile => &["cli/tests/profiles/*.graverprof"],
+            FuzzTarget::Stored => &["graver/tests/api/stored/*.bin"],
+        }
+    }
 }
 
 impl Mutate {
@@ -33,12 +59,10 @@ impl Mutate {
             .context("run `cargo install --locked cargo-fuzz` first")?;
         for &target in if self.targets.is_empty() { FuzzTarget::value_variants() } else { &self.targets } {
             let corpus = cache().join(format!("corpus-{target:?}").to_lowercase());
-            plant_seeds(&corpus, target == FuzzTarget::Bitcode)?;
-            let binary: &[&str] =
-                if target == FuzzTarget::Compile { &["--features=compile", "compile"] } else { &["read"] };
+            plant_seeds(&corpus, target)?;
             // The readers have no unsafe code for a sanitizer to watch, and without one a stable compiler will do.
-            run(command!(env!("CARGO"), "fuzz", "run", "--sanitizer=none", "--codegen-units=16")
-                .args(binary)
+            run(command!(env!("CARGO"), "fuzz", "run", "--dev", "--sanitizer=none", "--features=libfuzzer")
+                .arg(target.binary())
                 .arg(&corpus)
                 .args(["--", "-timeout=10", "-rss_limit_mb=4096", &format!("-max_total_time={}", self.seconds)])
                 .current_dir(root()))?;
@@ -47,10 +71,10 @@ impl Mutate {
     }
 }
 
-fn plant_seeds(corpus: &Path, as_bitcode: bool) -> Result<()> {
+fn plant_seeds(corpus: &Path, target: FuzzTarget) -> Result<()> {
     fs::create_dir_all(corpus)?;
-    let patterns = ["llvm/tests/inputs/*.ll", "opt/tests/golden/*/*.ll", "cli/tests/cases/*.ll", "cli/tests/debug/*.c"];
-    for (number, input) in patterns.iter().flat_map(|pattern| matching(&root().join("crates"), pattern)).enumerate() {
+    let as_bitcode = target == FuzzTarget::Bitcode;
+    for (number, input) in target.seeds().iter().flat_map(|it| matching(&root().join("crates"), it)).enumerate() {
         let seed = corpus.join(format!("seed-{number}"));
         if input.extension().is_some_and(|extension| extension == "c") {
             output(
