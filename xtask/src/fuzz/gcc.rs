@@ -20,6 +20,8 @@ const OTHER_FOLDERS: [&str; 7] = [
     "g++.dg/coroutines",
     "gcc.target/i386",
 ];
+/// These never set their second operand, so any outcome is right.
+const READ_UNINITIALIZED_MEMORY: &str = "gcc.target/i386/avx512*-vpunpck*-2.c";
 
 /// The starts of the options that bear on what a test means. Most others steer GCC's passes.
 #[rustfmt::skip]
@@ -44,10 +46,11 @@ pub fn torture_tests() -> Result<Vec<PathBuf>> {
 
 pub fn other_tests() -> Result<Vec<PathBuf>> {
     let root = testsuite()?;
+    let undefined = matching(&root, READ_UNINITIALIZED_MEMORY);
     let mut tests = Vec::new();
     for folder in OTHER_FOLDERS {
         for source in matching(&root.join(folder), "**/*.[cC]") {
-            if is_run(&read(&source)?, RUN_BY_DEFAULT.contains(&folder)) {
+            if !undefined.contains(&source) && is_run(&read(&source)?, RUN_BY_DEFAULT.contains(&folder)) {
                 tests.push(source);
             }
         }
@@ -85,9 +88,16 @@ fn options(text: &str) -> impl Iterator<Item = &str> {
 
 fn is_run(text: &str, by_default: bool) -> bool {
     match text.split_once("dg-do") {
-        Some((_, action)) => action.trim_start().starts_with("run"),
+        Some((_, action)) => action.trim_start().starts_with("run") && !action.lines().next().is_some_and(is_foreign),
         None => by_default && text.contains("main"),
     }
+}
+
+/// Whether a selector lists triples, such as `mips*-*-*`, and x86-64 is not among them.
+fn is_foreign(selector: &str) -> bool {
+    let mut triples = selector.split([' ', '"', '{', '}']).filter(|word| word.contains("-*-")).peekable();
+    let is_list = triples.peek().is_some() && selector.contains("target") && !selector.contains("{ ! \"");
+    is_list && !triples.any(|triple| triple.starts_with("x86_64") || triple.starts_with('*'))
 }
 
 fn read(source: &Path) -> Result<String> {
@@ -122,5 +132,15 @@ mod tests {
             "/* { dg-options \"-O2 -mavx\" } */\n/* { dg-additional-options \"-mieee -fwrapv\" { target alpha* } } */";
         let flags: Vec<&str> = options(text).filter(|word| word.starts_with('-')).collect();
         assert_eq!(flags, ["-O2", "-mavx", "-fwrapv"]);
+    }
+
+    #[test]
+    fn tests_for_other_architectures_are_left_out() {
+        let runs = |selector: &str| is_run(&format!("/* {{ dg-do run {selector} }} */"), false);
+        assert!(!runs("{ target mips*-*-* }"));
+        assert!(runs("{ target i?86-*-* x86_64-*-* }"));
+        assert!(runs("{ target *-*-linux* }"));
+        assert!(runs("{ target { ! \"m68k*-*-*\" } }"));
+        assert!(runs("{ xfail mips*-*-* }"));
     }
 }
