@@ -16,6 +16,32 @@ fn code_stays_correct_where_a_pass_gives_up() {
     }
 }
 
+/// The instructions that graver runs, which unlike its time are the same on every run.
+fn work(shape: &Shape, count: usize, flags: &str) -> u64 {
+    let counter = "valgrind --quiet --tool=cachegrind --cache-sim=no --cachegrind-out-file=counts";
+    let script = format!("{counter} graver compile -j1 {flags} a.ll; sed -n 's/^summary: //p' counts");
+    Scratch::new().with("a.ll", shape.program(count)).run(&script).trim().parse().unwrap()
+}
+
+/// Twice the input is 2.2 times the work if that is n log n, and 4 times if it is quadratic.
+fn assert_near_linear(flags: &str) {
+    const MAX_GROWTH: f64 = 2.4;
+    let growth = |shape: &Shape| work(shape, 2 * shape.count, flags) as f64 / work(shape, shape.count, flags) as f64;
+    let growths = SHAPES.iter().map(|shape| (shape.name, growth(shape)));
+    let steep: Vec<_> = growths.filter(|&(_, growth)| growth > MAX_GROWTH).collect();
+    assert_eq!(steep, []);
+}
+
+#[test]
+fn optimizing_takes_near_linear_work() {
+    assert_near_linear("-O3");
+}
+
+#[test]
+fn counting_without_optimizing_takes_near_linear_work() {
+    assert_near_linear("-O0 --profile-generate=counts --target aarch64-linux-gnu");
+}
+
 #[test]
 fn rewrites_of_quadratic_size_are_given_up() {
     let remains = [
