@@ -145,6 +145,7 @@ impl<'a> Trace<'a> {
     }
 
     /// The values that a step reads. A loop's phis read their first values at its start, and their next at its end.
+    /// The end also reads the condition of the latch.
     pub fn operands(&self, f: &Function, step: Step) -> SmallVec<[Value; 4]> {
         let of_phis = |level: usize, operand: fn(&LoopShape<'a>, &Function, Value) -> Value| {
             let shape = &self.loops[level].shape;
@@ -154,7 +155,11 @@ impl<'a> Trace<'a> {
             Step::Node(node) | Step::Fork(node) => f.operands(node).into(),
             Step::Copy { source, .. } => smallvec![source],
             Step::Enter(level) => of_phis(level, LoopShape::start_of),
-            Step::Leave(level) => of_phis(level, LoopShape::next_of),
+            Step::Leave(level) => {
+                let mut operands: SmallVec<[Value; 4]> = of_phis(level, LoopShape::next_of);
+                operands.push(f.operand(f.terminator(self.loops[level].shape.latch), 0));
+                operands
+            }
             Step::Join(block, _) => f.phis(block).flat_map(|phi| f.operands(phi)).copied().collect(),
             Step::Else => SmallVec::new(),
         }
