@@ -3,7 +3,7 @@
 //! Each cache line is then fetched once, and a value that one loop stores reaches the next in a register. Loops that
 //! the vectorizer takes are never fused with loops that it doesn't.
 
-use graver_ir::analysis::{Loop, Loops};
+use graver_ir::analysis::{BlockOrder, Loop, Loops};
 use graver_ir::{EntityRef, Function, Type, Value};
 use rustc_hash::FxHashMap;
 
@@ -39,6 +39,7 @@ impl Pass for FuseLoops {
         }
         let work_limit = self.ssa.work() + super::ssa_budget(f);
         let costs = cx.costs();
+        let order = cx.analyses.order(f);
         let loops = cx.analyses.loops(f);
         let mut is_fused = vec![false; loops.iter().len()];
         // Loops with greater numbers come earlier.
@@ -47,7 +48,7 @@ impl Pass for FuseLoops {
                 continue;
             }
             let mut aliases = Aliases::new(cx.module, &mut self.aliases);
-            let (nest, proof) = match longest_run(f, costs, loops, id, &is_fused, &mut aliases) {
+            let (nest, proof) = match longest_run(f, costs, order, loops, id, &is_fused, &mut aliases) {
                 Some(Ok(found)) => found,
                 Some(Err((anchor, obstacle))) => {
                     let message = || format!("loop not fused with the next: {}", obstacle.reason());
@@ -71,6 +72,7 @@ impl Pass for FuseLoops {
 fn longest_run<'a>(
     f: &Function,
     costs: CostModel,
+    order: &BlockOrder,
     loops: &'a Loops,
     first: Loop,
     is_fused: &[bool],
@@ -79,7 +81,7 @@ fn longest_run<'a>(
     let mut trace = Trace::of_loop(f, loops, first).ok()?;
     let anchor = f.terminator(trace.loops[0].shape.latch);
     let mut found = None;
-    while trace.add_neighbour(f).is_ok() {
+    while trace.add_neighbour(f, order).is_ok() {
         let next = trace.last_root().shape.id;
         if !loops.is_innermost(next) || is_fused[next.index()] {
             break;

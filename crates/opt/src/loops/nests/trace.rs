@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use graver_ir::analysis::{Loop, LoopShape, Loops};
+use graver_ir::analysis::{BlockOrder, Loop, LoopShape, Loops};
 use graver_ir::{Block, Edge, Function, Op, Value};
 use smallvec::{SmallVec, smallvec};
 
@@ -72,12 +72,16 @@ impl<'a> Trace<'a> {
     }
 
     /// Goes on to the end of the next loop, which must be a sibling of the last.
-    pub fn add_neighbour(&mut self, f: &Function) -> Result<(), Obstacle> {
+    pub fn add_neighbour(&mut self, f: &Function, order: &BlockOrder) -> Result<(), Obstacle> {
         let &TracedLoop { shape, exit: mut edge, .. } = self.last_root();
         let loops = shape.loops;
         let around = loops.parent(shape.id);
         loop {
             let block = f.succ(edge).block;
+            // A cycle with several entries is no loop, but would define values of the trace a second time.
+            if order.position(block) <= order.position(edge.block) {
+                return Err(Obstacle::Branches);
+            }
             if let Some(id) = loops.headed_by(block).filter(|&id| loops.parent(id) == around) {
                 return self.add_loop(f, loops, id, None).map(drop);
             }
