@@ -207,7 +207,27 @@ impl Accesses {
             }
             group.members.iter().for_each(|&member| self.list[member].group = number);
         }
+        self.start_from_origins(body);
         Ok(())
+    }
+
+    /// A start that the scalar loop may never use may be poison. Its origin is what was found readable, and what the
+    /// other members of its group share.
+    fn start_from_origins(&mut self, body: &LoopBody) {
+        for index in 0..self.list.len() {
+            let access = &self.list[index];
+            let Some(stream) = &access.stream else { continue };
+            let terms = &stream.address.start.terms;
+            let has_same_terms =
+                |other: &&Access| other.stream.as_ref().is_some_and(|it| it.address.start.terms == *terms);
+            let is_always_used = body.is_covered_by(blocks_of(self.list.iter().filter(has_same_terms)));
+            let group = &self.groups[access.group];
+            let runs_only_as_written = group.is_masked && group.members.len() == 1;
+            if access.is_confined || !is_always_used && !runs_only_as_written {
+                let stream = self.list[index].stream.as_mut().expect("a regular address");
+                stream.address.start = stream.origin.clone();
+            }
+        }
     }
 
     fn can_join(&self, body: &LoopBody, group: usize, index: usize) -> bool {
