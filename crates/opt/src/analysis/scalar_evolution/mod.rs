@@ -72,9 +72,10 @@ pub struct ScalarEvolution<'a> {
     pub variables: SmallVec<[InductionVariable; 4]>,
 }
 
-/// Whether sums of this type can be a [`Linear`]. A managed pointer must not be taken apart.
+/// Whether sums of this type can be a [`Linear`]. A managed pointer must not be taken apart, and an `i1` is a
+/// condition.
 fn is_countable(ty: Type) -> bool {
-    ty == Type::PTR || ty.is_scalar_int() && ty.bits() <= 64
+    ty == Type::PTR || ty.is_scalar_int() && (2..=64).contains(&ty.bits())
 }
 
 impl<'a> ScalarEvolution<'a> {

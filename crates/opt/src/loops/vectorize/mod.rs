@@ -131,7 +131,7 @@ impl<'a> Candidate<'a> {
         let is_parallel = hints.has(LoopFlags::PARALLEL);
         let dependences =
             DependenceFinder { f, aliases, body: &body, accesses: &accesses, known_count, is_parallel }.find()?;
-        let add_rec = |&node: &Value| evolution.add_rec(f, node).filter(|it| it.step != 0 && f.ty(node) != Type::I1);
+        let add_rec = |&node: &Value| evolution.add_rec(f, node).filter(|it| it.step != 0);
         let add_recs: Vec<_> = body.nodes.iter().map(add_rec).collect();
         let widths = Widths::of(f, &body, &add_recs);
         Ok(Candidate { body, hints, assumptions, exits, accesses, recurrences, dependences, add_recs, widths })
