@@ -110,8 +110,11 @@ impl Address {
         let offset = self.offset;
         let only_grew = self.only_grows;
         self.set_index(f, slot, Term { index: index.into(), scale, is_zero_extended: false });
+        let term = self.terms[slot];
+        // The flags speak of the whole index, so this part of it must not wrap when it is scaled.
+        let is_non_negative = term.is_zero_extended && f.ty(term.index.unwrap()).bits() <= u32::BITS;
         let never_falls = f.flags(step).contains(Flags::NSW)
-            && (f.flags(step).contains(Flags::NUW) && self.offset <= offset || self.terms[slot].is_zero_extended);
+            && (f.flags(step).contains(Flags::NUW) && self.offset <= offset || is_non_negative);
         self.only_grows = only_grew && never_falls;
         true
     }
@@ -265,6 +268,18 @@ mod tests {
                 }
             }
         }
+    }
+
+    #[test]
+    fn an_index_extended_with_zeros_may_wrap_when_it_is_scaled() {
+        let [a, b] = addresses(
+            "%narrow = trunc i64 %i to i62
+             %wide = zext i62 %narrow to i64
+             %index = add i64 %wide, -4611686018427387904
+             %a = getelementptr i8, ptr %p, i64 -4
+             %b = getelementptr inbounds i32, ptr %p, i64 %index",
+        );
+        assert!(!a.is_always_apart(4, &b, 4));
     }
 
     #[test]
