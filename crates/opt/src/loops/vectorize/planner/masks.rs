@@ -80,9 +80,10 @@ impl Planner<'_> {
     pub(super) fn choose(&mut self, node: Value, mut step_of: impl FnMut(&mut Self, Value) -> Planned) -> Planned {
         let f = self.f;
         let body = &self.candidate.body;
-        let is_partial_result = self.candidate.recurrences.reduction_of(body, node).is_some();
+        let reduction = self.candidate.recurrences.reduction_of(body, node);
+        let lost_flags = reduction.map(|number| self.flags_lost_by_masking(number, node));
         let blend = |planner: &mut Self, mask, if_on, if_off| {
-            let masked = is_partial_result.then(|| planner.mask_contribution(mask, if_on, if_off)).flatten();
+            let masked = lost_flags.and_then(|lost| planner.mask_contribution(mask, if_on, if_off, lost));
             masked.unwrap_or_else(|| planner.plan().blend(mask, if_on, if_off))
         };
         if let Some([condition, if_true, if_false]) = body.as_select(f, node) {

@@ -173,8 +173,25 @@ impl Planner<'_> {
         Ok(self.plan().blend(wins, new, partial))
     }
 
+    /// The flags that a reduction's operation must not keep once it also runs in the lanes that `choice` leaves alone.
+    pub(super) fn flags_lost_by_masking(&self, number: usize, choice: Value) -> Flags {
+        let f = self.f;
+        let phi = self.candidate.recurrences.list[number].phi;
+        let start = if f.op(phi) == Op::Phi { f.const_bits(self.candidate.body.shape.start_of(f, phi)) } else { None };
+        // A sum that gathers nothing must stay -0.0.
+        let may_be_negative_zero = start.is_none() || start == identity(Op::FAdd, f.ty(phi));
+        let minds_sign = may_be_negative_zero && !f.flags(choice).contains(Flags::NSZ);
+        Flags::NNAN | Flags::NINF | if minds_sign { Flags::NSZ } else { Flags::NONE }
+    }
+
     /// `mask ? sum + x : sum` as `sum + (mask ? x : 0)`, which keeps the blend off the chain that the loop waits for.
-    pub(super) fn mask_contribution(&mut self, mask: StepId, if_on: StepId, if_off: StepId) -> Option<StepId> {
+    pub(super) fn mask_contribution(
+        &mut self,
+        mask: StepId,
+        if_on: StepId,
+        if_off: StepId,
+        lost: Flags,
+    ) -> Option<StepId> {
         for (updated, kept) in [(if_on, if_off), (if_off, if_on)] {
             let step = &self.out.plan[updated];
             let (&StepKind::Widen(data), &[left, right]) = (&step.kind, &step.inputs[..]) else { continue };
@@ -184,16 +201,17 @@ impl Planner<'_> {
                 _ if right == kept => left,
                 _ => continue,
             };
+            let flags = data.flags - lost;
             let bits = match data.op {
                 Op::Sub | Op::FSub | Op::Or | Op::UMax => 0,
-                Op::FAdd if data.flags.contains(Flags::NSZ) => 0,
+                Op::FAdd if flags.contains(Flags::NSZ) => 0,
                 op => identity(op, data.ty.element())?,
             };
             let plan = self.plan();
             let nothing = plan.constant(data.ty, bits);
             let [on, off] = if updated == if_on { [contribution, nothing] } else { [nothing, contribution] };
             let masked = plan.blend(mask, on, off);
-            return Some(plan.widen(data.with_flags(data.flags - Flags::NNAN - Flags::NINF), &[kept, masked]));
+            return Some(plan.widen(data.with_flags(flags), &[kept, masked]));
         }
         None
     }
