@@ -146,6 +146,9 @@ impl Graph<'_, '_> {
         let mut balance = 0;
         while sources.len() > 2 {
             let joined_lanes = 2 * self.plan.ty(sources[0]).lanes();
+            if joined_lanes > Type::MAX_LANES {
+                return None;
+            }
             let mut joined = SmallVec::new();
             for pair in sources.chunks(2) {
                 let step = self.plan.shuffle(&[pair[0], pair[pair.len() - 1]], 0..joined_lanes);
