@@ -6,7 +6,8 @@
 use std::ops::Range;
 
 use graver_ir::{
-    Bodies, FnAttrs, Function, Module, Op, ParamFlags, SecondaryMap, SymbolId, Type, Value, defined, defined_mut,
+    Bodies, EntitySet, FnAttrs, Function, Module, Op, ParamFlags, SecondaryMap, SymbolId, SymbolKind, Type, Value,
+    defined, defined_mut,
 };
 
 use super::liveness::{for_each_static_reference, roots};
@@ -54,6 +55,7 @@ pub(super) fn run(module: &mut Module, bodies: &mut Bodies, rewrites: &mut Rewri
     }
     defined(bodies).for_each(|(symbol, f)| solver.scan(bodies, symbol, f));
     solver.propagate();
+    let mut given_addresses = EntitySet::new();
     for (symbol, f) in defined_mut(bodies) {
         for (index, &passed) in solver.passed[solver.params[symbol].clone()].iter().enumerate() {
             let param = f.params()[index];
@@ -63,14 +65,38 @@ pub(super) fn run(module: &mut Module, bodies: &mut Bodies, rewrites: &mut Rewri
                 _ => continue,
             };
             f.replace_uses(param, constant);
+            if f.ty(param).is_ptr() {
+                given_addresses.insert(symbol);
+            }
         }
     }
+    allow_any_memory(module, bodies, &given_addresses);
     // A function that is no longer passed may be left with one call, and move there.
     for &FunctionArgument { caller, call, operand, place } in &solver.passed_functions {
         if matches!(solver.passed[place], Lattice::Address(..)) && rewrites.allow_in(caller) {
             let f = bodies[caller].as_deref_mut().expect("it was scanned");
             let nothing = f.undef(f.ty(f.operand(call, operand)));
             f.set_operand(call, operand, nothing);
+        }
+    }
+}
+
+/// These functions now reach by a constant what they reached through a parameter, so neither they nor their calls can
+/// promise to touch only the arguments' memory.
+fn allow_any_memory(module: &mut Module, bodies: &mut Bodies, functions: &EntitySet<SymbolId>) {
+    let mut calls = Vec::new();
+    for (symbol, f) in defined_mut(bodies) {
+        if functions.contains(symbol) {
+            f.attrs -= FnAttrs::ARG_MEMORY_ONLY;
+            if let SymbolKind::Function(declaration) = &mut module.symbols[symbol].kind {
+                declaration.attrs -= FnAttrs::ARG_MEMORY_ONLY;
+            }
+        }
+        for (address, _) in f.symbols().filter(|&(_, callee)| functions.contains(callee)) {
+            calls.extend(f.uses(address).filter(|&slot| f.is_direct_call(slot)).map(|slot| f.user(slot)));
+        }
+        for call in calls.drain(..) {
+            f.call_site_mut(call).attrs -= FnAttrs::ARG_MEMORY_ONLY;
         }
     }
 }
