@@ -27,6 +27,8 @@ pub(super) struct Frame {
     /// The `Alloca`s that move here, and the other values that are saved here.
     variables: Vec<Value>,
     values: Vec<Value>,
+    /// The `Alloca`s, here or on the stack, whose lifetimes span a suspension.
+    long_lived: Vec<Value>,
     offsets: FxHashMap<Value, u64>,
     /// The offset of the number of the last suspension.
     index: u64,
@@ -50,8 +52,17 @@ impl Frame {
         variables.extend(outline.promise);
 
         let offsets = FxHashMap::default();
-        let mut frame =
-            Frame { size: HEADER_BYTES, align: WORD, variables, values, offsets, index: 0, allocation: None };
+        let long_lived = variables::alive_at_suspensions(f);
+        let mut frame = Frame {
+            size: HEADER_BYTES,
+            align: WORD,
+            variables,
+            values,
+            long_lived,
+            offsets,
+            index: 0,
+            allocation: None,
+        };
         for member in outline.promise.into_iter().chain(members) {
             let offset = frame.reserve(slot_shape(f, member));
             frame.offsets.insert(member, offset);
@@ -93,11 +104,25 @@ impl Frame {
         if has_debug_info {
             self.describe_variables(part);
         }
+        if part.role != Role::Ramp {
+            self.remove_lifetime_markers(&mut part.f);
+        }
         for &variable in &self.variables {
             self.move_variable(part, variable);
         }
         self.record_progress(part, outline);
         self.answer_questions(part);
+    }
+
+    /// A later part may use a variable without having run the start of its lifetime.
+    fn remove_lifetime_markers(&self, f: &mut Function) {
+        for &variable in &self.long_lived {
+            let is_marker = |&user: &Value| matches!(f.op(user), Op::LifetimeStart | Op::LifetimeEnd);
+            let markers: Vec<Value> = f.users(variable).filter(is_marker).collect();
+            for marker in markers {
+                f.remove(marker);
+            }
+        }
     }
 
     fn reload_values(&self, part: &mut Part) {

@@ -29,6 +29,13 @@ pub(super) fn in_frame(f: &Function, later: &[Part], saved: &EntitySet<Value>) -
     variables
 }
 
+/// The variables whose lifetimes may have begun before a later part is entered.
+pub(super) fn alive_at_suspensions(f: &Function) -> Vec<Value> {
+    let mut variables = nodes_with(f, Op::Alloca);
+    variables.retain(|&variable| is_alive_at_suspension(f, variable));
+    variables
+}
+
 fn must_move(
     f: &Function,
     variable: Value,

@@ -157,6 +157,19 @@ Generator<int, 64> aligned() {
   co_yield is_aligned(buffer, 128) + buffer[2];
 }
 
+[[gnu::noinline]] void spoil(long *word) { *static_cast<volatile long *>(word) = -1; }
+
+// The union's lifetime starts before a suspension, but it needs no place in the frame.
+Generator<int> written_after_resuming(int index) {
+  for (int sum = 0;;) {
+    union { long word; char bytes[8]; } both;
+    co_yield sum;
+    both.word = 0x0102030405060708 + sum;
+    { long other; spoil(&other); }
+    sum += both.bytes[index];
+  }
+}
+
 int main(int count, char **) {
   for (int taken : {0, 2, 9}) {
     auto generator = values({{1, 2, 3, 4, 5, 6}}, Noisy(0), 0.5, __int128(3) << 70);
@@ -169,6 +182,10 @@ int main(int count, char **) {
     } catch (int error) {
       std::printf("escaped %d, done %d\n", error, generator.handle.done());
     }
+  }
+  {
+    auto generator = written_after_resuming(count > 0);
+    for (int i = 0; i < 3 && generator.next(); i++) std::printf("sum %d\n", generator.value());
   }
   std::printf("%ld %ld\n", fibonacci(12).run(), many_transfers().run());
   std::printf("%ld\n", hopping(4).id);
