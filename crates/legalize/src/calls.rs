@@ -123,7 +123,11 @@ impl Rewriter<'_> {
             site.attrs.remove(FnAttrs::TAIL | FnAttrs::NO_READ);
         }
         let is_tail_call = site.attrs.intersects(FnAttrs::TAIL | FnAttrs::MUST_TAIL);
-        let tail_return = self.return_after_tail_call(node).filter(|&next| is_tail_call && !self.is_legal_return(next));
+        // Two conventions may have different numbers of registers for results.
+        let returns_alike = || self.returning(self.f.signature.conv, &results).registers == returning.registers;
+        let tail_return = self
+            .return_after_tail_call(node)
+            .filter(|&next| is_tail_call && !self.is_legal_return(next) && returns_alike());
         site.result_attrs = returning.attrs(site.result_attrs);
         let layout = site.result_layout.take();
         let mut operands = Values::from(&self.f.operands(node)[..1]);
