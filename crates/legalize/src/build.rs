@@ -126,7 +126,8 @@ impl Rewriter<'_> {
     /// The shared query can't be asked here: it looks through phis, and those that rules make still lack operands.
     fn known_bits(&self, value: Value, depth: u32) -> KnownBits {
         let bits = self.ty(value).bits();
-        if let Some(constant) = self.const_word(value) {
+        // A node that is left as it is keeps its undefined operand, which may then hold any bits.
+        if let Some(constant) = self.const_word(value).filter(|_| !self.f.is_undef_or_poison(value)) {
             return KnownBits::exactly(bits, constant);
         }
         if depth == 0 || bits > 64 {

@@ -187,6 +187,7 @@ impl<'a> Rewriter<'a> {
             self.split_phi(node);
             return Ok(());
         }
+        self.replace_undef_by_zero(node);
         let replacements = self.apply_rule(node).ok_or_else(|| self.refusal(node))?;
         debug_assert_eq!(replacements.len(), self.f.result_count(node));
         for (result, replacement) in self.f.results(node).zip(replacements) {
@@ -196,6 +197,23 @@ impl<'a> Rewriter<'a> {
         self.state.orphans.extend_from_slice(self.f.operands(node));
         self.f.remove(node);
         Ok(())
+    }
+
+    /// A rule may use an operand several times. The folds take an `undef` for zero, so all other uses must too.
+    fn replace_undef_by_zero(&mut self, node: Value) {
+        let op = self.f.op(node);
+        let computes = op.is_pure() || matches!(op, Op::URem | Op::SRem);
+        if !computes || matches!(op, Op::Select | Op::InsertElement | Op::Shuffle) {
+            return;
+        }
+        for index in 0..self.f.operands(node).len() {
+            let operand = self.f.operand(node, index);
+            let ty = self.ty(operand);
+            if self.f.op(operand) == Op::Undef && ty.is_int() {
+                let zero = self.f.constant(ty, 0);
+                self.f.set_operand(node, index, zero);
+            }
+        }
     }
 
     fn apply_rule(&mut self, node: Value) -> Replacements {
