@@ -1,6 +1,6 @@
 //! Floating-point operations in terms of basic arithmetic, comparison and operations on their bits.
 
-use graver_ir::{Flags, FloatPred, IntPred, NodeData, Op, Type, Value};
+use graver_ir::{Flags, FloatPred, IntPred, Kind, NodeData, Op, Type, Value};
 
 use super::format::{FloatFormat, is_storage_only};
 use crate::rewriter::{Replacements, Rewriter, Values, one};
@@ -26,6 +26,7 @@ impl Rewriter<'_> {
                 let product = self.node(NodeData::new(FMul, ty).with_flags(flags), &factors);
                 self.node(NodeData::new(if is_negated { FSub } else { FAdd }, ty).with_flags(flags), &[b, product])
             }
+            Fma if ty.kind() == Kind::BFloat => self.fuse_bfloats(self.f.args(node)),
             _ if is_storage_only(ty) => return self.compute_in_wider_format(node),
             Canonicalize => {
                 let unit = self.power_of_two(ty, 0);
@@ -110,6 +111,35 @@ impl Rewriter<'_> {
         let wide = self.plain().node_with_results(data, &operands, &types);
         let results = self.f.results(wide).zip(self.f.results(node));
         Some(results.map(|(wide, narrow)| self.cast(Op::FpTrunc, wide, self.ty(narrow))).collect())
+    }
+
+    /// The product is exact as a `double`, but the sum may not be. It is rounded to odd, which a second rounding can't
+    /// take for a tie.
+    fn fuse_bfloats(&mut self, operands: [Value; 3]) -> Value {
+        let ty = self.ty(operands[0]);
+        let wide = ty.with_element(Type::F64);
+        let [a, b, addend] = operands.map(|operand| self.cast(Op::FpExt, operand, wide));
+        let product = self.op(Op::FMul, &[a, b]);
+        let sum = self.op(Op::FAdd, &[product, addend]);
+
+        // Knuth's two-sum gives the exact error, or a NaN if the sum is not finite.
+        let kept_addend = self.op(Op::FSub, &[sum, product]);
+        let kept_product = self.op(Op::FSub, &[sum, kept_addend]);
+        let lost_addend = self.op(Op::FSub, &[addend, kept_addend]);
+        let lost_product = self.op(Op::FSub, &[product, kept_product]);
+        let error = self.op(Op::FAdd, &[lost_product, lost_addend]);
+
+        let bits = self.as_integer(sum);
+        let error_bits = self.as_integer(error);
+        let signs = self.xor(bits, error_bits);
+        let went_up = self.lshr(signs, 63);
+        let truncated = self.sub(bits, went_up);
+        let odd = self.or(truncated, 1);
+        let odd = self.reinterpret(odd, wide);
+        let zero = self.constant(wide, 0);
+        let is_inexact = self.fcmp(FloatPred::One, error, zero);
+        let rounded = self.select(is_inexact, odd, sum);
+        self.cast(Op::FpTrunc, rounded, ty)
     }
 
     fn expand_comparison(&mut self, pred: FloatPred, a: Value, b: Value) -> Option<Value> {
