@@ -34,6 +34,25 @@ pub struct NativeNames<'a> {
     pub weakly_defined: HashSet<&'a [u8]>,
 }
 
+/// The inputs of a link, by what becomes of them.
+#[derive(Default)]
+pub struct Sorted<'a> {
+    /// The fat objects that are compiled as one.
+    pub replaced: Vec<&'a [u8]>,
+    /// Other files, which the linker takes in any case.
+    pub plain: Vec<&'a [u8]>,
+    /// Other members of archives, which it takes only for a symbol.
+    pub archived: Vec<&'a [u8]>,
+}
+
+/// The global symbols of an object. Any other file has none.
+#[derive(Default)]
+struct Globals<'a> {
+    defined: Vec<&'a [u8]>,
+    /// Without weak references, which take no member from an archive.
+    needed: Vec<&'a [u8]>,
+}
+
 /// Opens the files that `--trace` has printed. Linkers name a member as `ARCHIVE(MEMBER)` or as `(ARCHIVE)MEMBER`.
 pub fn open_traced(trace: &[u8], args: &[OsString]) -> Result<Vec<LinkedFile>> {
     let mut paths = BTreeSet::new();
@@ -100,5 +119,43 @@ impl<'a> NativeNames<'a> {
             }
         }
         Ok(())
+    }
+}
+
+impl<'a> Globals<'a> {
+    fn of(bytes: &'a [u8]) -> Globals<'a> {
+        let mut globals = Globals::default();
+        let Ok(file) = object::File::parse(bytes) else { return globals };
+        for symbol in file.symbols().filter(|symbol| symbol.is_global() && file.kind() == ObjectKind::Relocatable) {
+            let name = symbol.name_bytes().unwrap_or_default();
+            if !symbol.is_undefined() {
+                globals.defined.push(name);
+            } else if !symbol.is_weak() {
+                globals.needed.push(name);
+            }
+        }
+        globals
+    }
+}
+
+impl<'a> Sorted<'a> {
+    /// A symbol of each member that the replaced objects took from an archive, and that `whole` no longer asks for.
+    /// Such a member may be there for its constructors.
+    pub fn lost_references(&self, whole: &[u8]) -> Vec<&'a [u8]> {
+        let mut wanted: HashSet<&[u8]> = self.replaced.iter().flat_map(|&bytes| Globals::of(bytes).needed).collect();
+        for &bytes in self.replaced.iter().chain(&self.plain) {
+            for name in Globals::of(bytes).defined {
+                wanted.remove(name);
+            }
+        }
+        let still_wanted: HashSet<&[u8]> = Globals::of(whole).needed.into_iter().collect();
+        let mut lost = Vec::new();
+        for &bytes in &self.archived {
+            let defined = Globals::of(bytes).defined;
+            if !defined.iter().any(|&name| still_wanted.contains(name)) {
+                lost.extend(defined.into_iter().find(|&name| wanted.contains(name)));
+            }
+        }
+        lost
     }
 }

@@ -20,7 +20,7 @@ use object::{Object, ObjectSymbol};
 use self::command::Replacement;
 use self::fat_object::{Digest, FatModule};
 pub use self::fat_object::{Recipe, embed};
-use self::inputs::{Container, NativeNames};
+use self::inputs::{Container, NativeNames, Sorted};
 use crate::files::{self, InputFile};
 use crate::{Result, archive, cannot_run, error, response_files, say};
 
@@ -94,15 +94,23 @@ impl WholeProgramLink<'_> {
         let is_chosen: HashSet<Digest> = chosen.iter().map(|it| it.module.id).collect();
         let is_listed: HashSet<&Digest> = listed.iter().collect();
         let mut native = NativeNames::default();
+        let mut sorted = Sorted::default();
         let mut replacements = Vec::new();
         let mut ids = ids.into_iter();
         for (number, container) in containers.iter().enumerate() {
             let mut remainder = Vec::new();
             for (member, id) in container.members.iter().zip(&mut ids) {
                 match id {
-                    Some(id) if is_chosen.contains(&id) => continue,
+                    Some(id) if is_chosen.contains(&id) => {
+                        sorted.replaced.push(&*member.bytes);
+                        continue;
+                    }
                     Some(id) if container.is_archive && !is_listed.contains(&id) => {}
-                    _ => native.add(member)?,
+                    _ => {
+                        native.add(member)?;
+                        let kind = if container.is_archive { &mut sorted.archived } else { &mut sorted.plain };
+                        kind.push(&*member.bytes);
+                    }
                 }
                 remainder.push(member);
             }
@@ -115,7 +123,7 @@ impl WholeProgramLink<'_> {
             }
         }
         let object = folder.path().join("whole-program.o");
-        let args = command::rewrite(self.args, &replacements, &object)?;
+        let mut args = command::rewrite(self.args, &replacements, &object)?;
 
         native.mentioned.extend(exported.iter().map(Vec::as_slice));
         native.mentioned.extend(ENTRY_POINTS.map(str::as_bytes));
@@ -123,7 +131,12 @@ impl WholeProgramLink<'_> {
             // A short option may be joined to its symbol, as in `-umain`.
             native.mentioned.extend(graver_ir::words(word).chain(word.strip_prefix(b"-").and_then(|it| it.get(1..))));
         }
-        files::write(&object, &self.compile(&chosen, &native)?)?;
+        let whole = self.compile(&chosen, &native)?;
+        files::write(&object, &whole)?;
+        let flag: &[u8] = if self.is_compiler { b"-Wl,--undefined=" } else { b"--undefined=" };
+        for name in sorted.lost_references(&whole) {
+            args.push(crate::system::path(&[flag, name].concat()).into_os_string());
+        }
         let linked = self.link(&args, Stdio::piped)?;
         if !linked.status.success() {
             let complaint = String::from_utf8_lossy(&linked.stderr);

@@ -196,6 +196,16 @@ fn symbols_that_other_code_may_need_stay() {
 }
 
 #[test]
+fn a_member_stays_when_its_only_reference_is_optimized_away() {
+    let plugin = "extern int count; int anchor; __attribute__((constructor)) static void enlist(void) { count = 7; }";
+    let scratch = Scratch::new()
+        .with("main.c", "int count; extern int anchor; int *force = &anchor; int main(void) { return count; }")
+        .with("plugin.c", plugin);
+    scratch.run("gcc -c plugin.c; ar rc libplugin.a plugin.o");
+    scratch.fail(7, "graver cc -O2 -flto main.c libplugin.a; ./a.out");
+}
+
+#[test]
 fn changed_objects_and_special_links_keep_their_meaning() {
     let scratch = Scratch::new()
         .with("main.c", "int value(void); int main(void) { return value(); }")
