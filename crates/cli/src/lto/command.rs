@@ -40,6 +40,16 @@ pub fn check(args: &[OsString]) -> Result {
     Ok(())
 }
 
+/// Whether the linker is told its output in a way that [`output`] doesn't read.
+pub fn hides_output(args: &[OsString]) -> bool {
+    let is_output = |word: &[u8]| match word.strip_prefix(b"--output") {
+        Some(rest) => matches!(rest, [] | [b'=', ..]),
+        None => word.starts_with(b"-o"),
+    };
+    let plain = args.iter().filter(|arg| *arg == "-o").count();
+    linker_words(args).filter(|&word| is_output(word)).count() > plain
+}
+
 pub fn output(args: &[OsString]) -> &Path {
     let position = args.iter().rposition(|arg| arg == "-o");
     position.and_then(|position| args.get(position + 1)).map_or("a.out".as_ref(), Path::new)

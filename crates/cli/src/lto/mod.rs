@@ -65,6 +65,9 @@ impl WholeProgramLink<'_> {
 
     /// `None` if there is nothing to optimize, or if the ordinary link fails.
     fn link_optimized(&self) -> Result<Option<Output>> {
+        if command::hides_output(self.args) {
+            return Err(error(ErrorKind::Unsupported, "the command line doesn't plainly name the output"));
+        }
         let trace_flag = if self.is_compiler { "-Wl,--trace" } else { "--trace" };
         let trial = self.link(&[self.args, &[trace_flag.into()]].concat(), Stdio::piped)?;
         let output = command::output(self.args);

@@ -216,5 +216,8 @@ fn changed_objects_and_special_links_keep_their_meaning() {
     scratch.fail(1, "ld -r values.o wrap.o -o joined.o; graver cc -flto main.o joined.o; ./a.out");
     let printed = scratch.fail(3, "graver cc -flto main.o values.o wrap.o -Wl,--wrap=value; ./a.out");
     assert_contains(&printed, "not optimized as a whole: the linker is given `--wrap=value`");
+    scratch.run("graver cc -O2 -flto -fPIC -c main.c values.c; graver cc main.o values.o");
+    scratch.run("graver cc -flto -shared main.o values.o -Wl,--output=libvalues.so");
+    assert!(defines(&scratch, "libvalues.so", "other"));
     assert_eq!(scratch.fail(1, "graver cc -flto main.o").matches("undefined reference").count(), 1);
 }
