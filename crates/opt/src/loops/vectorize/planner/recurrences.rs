@@ -140,6 +140,11 @@ impl Planner<'_> {
         let reduction = op.reduction().expect("the operation of a reduction");
         if identity(op, self.out.plan.ty(lanes).element()).is_none() {
             let flags = if matches!(op, Op::MinNum | Op::MaxNum) { Flags::NNAN } else { Flags::NONE };
+            // A conditional step may never run, and then promises nothing of the start.
+            let Recurrence { phi, next, .. } = self.candidate.recurrences.list[number];
+            if !self.f.flags(next).contains(flags) {
+                self.require_number_at_start(phi);
+            }
             return Ok(self.plan().reduce(reduction, flags, &[lanes]));
         }
         let start = self.start(number);
@@ -148,6 +153,12 @@ impl Planner<'_> {
         }
         let combined = self.plan().reduce(reduction, Flags::NONE, &[lanes]);
         Ok(self.plan().binary(op, combined, start))
+    }
+
+    fn require_number_at_start(&mut self, phi: Value) {
+        if !self.out.numbers.contains(&phi) {
+            self.out.numbers.push(phi);
+        }
     }
 
     /// Whether a `minnum` or a `maxnum` is part of a reduction that may meet NaNs.
@@ -161,10 +172,7 @@ impl Planner<'_> {
         let f = self.f;
         let Candidate { body, recurrences, .. } = self.candidate;
         let number = recurrences.reduction_of(body, node).expect("part of a reduction");
-        let phi = recurrences.list[number].phi;
-        if !self.out.numbers.contains(&phi) {
-            self.out.numbers.push(phi);
-        }
+        self.require_number_at_start(recurrences.list[number].phi);
         let [left, right] = f.args(node);
         let (partial, new) = if recurrences.depends_on(body, left, number) { (left, right) } else { (right, left) };
         let [partial, new] = [self.vector(partial)?, self.vector(new)?];
