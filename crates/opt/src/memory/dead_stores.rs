@@ -74,6 +74,7 @@ impl Pass for DeadStores {
                 }
                 if f.may_not_continue(node) {
                     tracker.dead.retain(|dead| aliases.dies_on_leaving(f, dead.location.object));
+                    tracker.forget_scopes();
                 }
                 let Some(access) = aliases.access(f, node) else { continue };
                 if tracker.is_dead(&access) && cx.rewrites.allow() {
@@ -102,8 +103,7 @@ impl DeadSet {
             for other in others {
                 let theirs = &self.listed[self.listed_for(other.block)];
                 self.dead.retain(|dead| theirs.iter().any(|their| their.covers(&dead.location)));
-                // A store promises nothing of the paths on which it doesn't run.
-                self.dead.iter_mut().for_each(|dead| dead.location = dead.location.unscoped());
+                self.forget_scopes();
             }
         } else if matches!(f.op(f.terminator(block)), Op::Return | Op::Resume | Op::Unreachable) {
             for alloca in f.nodes(Function::ENTRY).take(MAX_TRACKED / 2).filter(|&node| f.op(node) == Op::Alloca) {
@@ -111,6 +111,11 @@ impl DeadSet {
                 self.dead.push(DeadLocation { location, is_whole: true });
             }
         }
+    }
+
+    /// A store promises nothing of the paths on which it doesn't run.
+    fn forget_scopes(&mut self) {
+        self.dead.iter_mut().for_each(|dead| dead.location = dead.location.unscoped());
     }
 
     fn leave(&mut self, block: Block) {
