@@ -107,7 +107,7 @@ impl Propagate {
     #[inline]
     fn visit_pure_node(&mut self, f: &mut Function, module: &Module, rewrites: &mut Rewrites, node: Value) {
         let interval = self.facts.compute(f, module, node);
-        if let Some(bits) = interval.constant() {
+        if let Some(bits) = interval.constant().filter(|&bits| can_stand_for(f, bits, node)) {
             if rewrites.allow() {
                 let constant = f.constant(f.ty(node), bits);
                 f.replace_uses(node, constant);
@@ -149,6 +149,7 @@ impl Propagate {
             let operand = f.operand(node, index);
             if let Some(bits) = self.facts.constant(operand)
                 && !f.is_constant(operand)
+                && can_stand_for(f, bits, operand)
                 && rewrites.allow()
             {
                 let constant = f.constant(f.ty(operand), bits);
@@ -197,6 +198,12 @@ impl Propagate {
             }
         }
     }
+}
+
+/// Whether a constant may replace a value that equals it. An address other than null would lose the pointer's object.
+#[inline]
+fn can_stand_for(f: &Function, bits: u64, value: Value) -> bool {
+    bits == 0 || !f.ty(value).is_ptr()
 }
 
 /// Removes the cases outside `interval`, and the default if the others cover it.
