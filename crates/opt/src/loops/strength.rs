@@ -191,7 +191,11 @@ impl AddressReducer<'_> {
 
     /// An induction variable that keeps pace with the address when it is scaled for free.
     fn free_index(&self, f: &Function, add_rec: &AddRec, accessed: Type) -> Option<(Value, u64)> {
-        self.evolution.variables.iter().filter(|variable| f.ty(variable.phi) == Type::I64).find_map(|variable| {
+        // The base takes the start away again, and each use of an undefined start may see another value.
+        let is_usable = |variable: &&InductionVariable| {
+            f.ty(variable.phi) == Type::I64 && !f.is_undef_or_poison(self.evolution.shape.start_of(f, variable.phi))
+        };
+        self.evolution.variables.iter().filter(is_usable).find_map(|variable| {
             let scale = u64::try_from(add_rec.step.checked_div(variable.step)?).ok()?;
             let is_exact = add_rec.step % variable.step == 0;
             (is_exact && self.target.is_free_scale(scale, accessed)).then_some((variable.phi, scale))
