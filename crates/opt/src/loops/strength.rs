@@ -96,6 +96,15 @@ fn without_offset(f: &Function, pointer: Value) -> Value {
     if constant_step(f, pointer).is_some() { f.operand(pointer, 0) } else { pointer }
 }
 
+/// Whether a variable keeps counting where its flags make it poison. One that steps by a disjoint `Or` doesn't.
+fn steps_by_sums(f: &Function, variable: &InductionVariable) -> bool {
+    let stepped_from = |&value: &Value| {
+        let is_sum = matches!(f.op(value), Op::Add | Op::Sub | Op::PtrAdd) && f.op(f.operand(value, 1)) == Op::Const;
+        is_sum.then(|| f.operand(value, 0))
+    };
+    std::iter::successors(Some(variable.next), stepped_from).any(|value| value == variable.phi)
+}
+
 /// The type that is loaded or stored at an address, as far as its first user tells.
 fn accessed_type(f: &Function, address: Value) -> Type {
     f.users(address).next().map_or(Type::I8, |user| f.accessed_type(user))
@@ -193,7 +202,9 @@ impl AddressReducer<'_> {
     fn free_index(&self, f: &Function, add_rec: &AddRec, accessed: Type) -> Option<(Value, u64)> {
         // The base takes the start away again, and each use of an undefined start may see another value.
         let is_usable = |variable: &&InductionVariable| {
-            f.ty(variable.phi) == Type::I64 && !f.is_undef_or_poison(self.evolution.shape.start_of(f, variable.phi))
+            f.ty(variable.phi) == Type::I64
+                && steps_by_sums(f, variable)
+                && !f.is_undef_or_poison(self.evolution.shape.start_of(f, variable.phi))
         };
         self.evolution.variables.iter().filter(is_usable).find_map(|variable| {
             let scale = u64::try_from(add_rec.step.checked_div(variable.step)?).ok()?;
@@ -244,6 +255,7 @@ fn replace_exit_test(f: &mut Function, evolution: &mut ScalarEvolution, rewrites
         let outlasts_any_run = ty.is_ptr() && period_bits >= ENDLESS_PERIOD_BITS && shape.runs_to_latch(f);
         !only_counts(variable)
             && f.operands(variable.next).first() == Some(&variable.phi)
+            && steps_by_sums(f, variable)
             && (period_bits >= exit_test.ty.bits() || outlasts_any_run)
     };
     let Some(position) = evolution.variables.iter().position(only_counts) else { return };
