@@ -64,6 +64,8 @@ fn loads_of_choices(f: &Function, shape: &LoopShape, phi: Value) -> Option<[Valu
 
 fn carry(f: &mut Function, shape: &LoopShape, phi: Value, loads: [Value; 2]) {
     let reload = loads[usize::from(f.operand(loads[1], 0) == phi)];
+    let other = loads[usize::from(loads[0] == reload)];
+    f.share_load(other, reload);
     let ty = f.ty(reload);
     let start = shape.start_of(f, phi);
     let operand = f.mem(reload).speculated();
