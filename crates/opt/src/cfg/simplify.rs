@@ -13,6 +13,8 @@ use crate::{Context, Pass, Stage};
 
 /// Another round follows only if one cut off a cycle.
 const MAX_ROUNDS: usize = 3;
+/// A visit looks at each case of a switch, and each case may ask for one. So a wider block is visited again only last.
+const MAX_PROMPT_SUCCS: usize = 64;
 
 /// With `FLATTEN`, also applies the rules that hide branches from jump threading.
 #[derive(Default)]
@@ -24,10 +26,35 @@ pub(super) struct SimplifyCfg<const FLATTEN: bool> {
 #[derive(Default)]
 pub(super) struct BlockWorklist {
     pending: Vec<Block>,
+    /// How many of `pending`, at its start, have had no visit in this round.
+    unvisited: usize,
+    /// Wide blocks that wait until nothing else is pending.
+    postponed: Vec<Block>,
     is_pending: Vec<bool>,
 }
 
 impl BlockWorklist {
+    fn start_round(&mut self, f: &Function, blocks: &[Block]) {
+        refill(&mut self.is_pending, f.block_count(), true);
+        self.pending.extend(blocks.iter().rev());
+        self.unvisited = self.pending.len();
+    }
+
+    #[inline]
+    fn pop(&mut self, f: &Function) -> Option<Block> {
+        let block = loop {
+            let Some(block) = self.pending.pop() else { break self.postponed.pop()? };
+            let is_first_visit = self.pending.len() < self.unvisited;
+            self.unvisited -= usize::from(is_first_visit);
+            if is_first_visit || f.succs(block).len() <= MAX_PROMPT_SUCCS {
+                break block;
+            }
+            self.postponed.push(block);
+        };
+        self.is_pending[block.index()] = false;
+        Some(block)
+    }
+
     #[inline]
     pub fn push(&mut self, block: Block) {
         if block.index() >= self.is_pending.len() {
@@ -49,11 +76,9 @@ impl<const FLATTEN: bool> Pass for SimplifyCfg<FLATTEN> {
         for _ in 0..MAX_ROUNDS {
             cx.analyses.need_order(f);
             self.heads.compute(f, cx.analyses.order(f));
-            refill(&mut self.work.is_pending, f.block_count(), true);
-            self.work.pending.extend(cx.analyses.order(f).blocks().iter().rev());
+            self.work.start_round(f, cx.analyses.order(f).blocks());
             let version = f.cfg_version();
-            while let Some(block) = self.work.pending.pop() {
-                self.work.is_pending[block.index()] = false;
+            while let Some(block) = self.work.pop(f) {
                 if !f.is_block_removed(block) {
                     self.visit(f, cx, block);
                 }
