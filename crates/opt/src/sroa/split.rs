@@ -220,7 +220,7 @@ impl Overlap {
         if op != Op::MemSet {
             other = b.offset(other, self.in_access as i64, Flags::ADDRESS);
         }
-        let other_operand = MemOperand::aligned(other_align).with_alias_tag(operand.alias_tag());
+        let other_operand = MemOperand::aligned(other_align);
         if self.piece.ty.is_none() {
             self.keep_in_memory(b, access, other, other_align);
         } else if op == Op::MemSet {
