@@ -20,8 +20,13 @@ const OTHER_FOLDERS: [&str; 7] = [
     "g++.dg/coroutines",
     "gcc.target/i386",
 ];
-/// These never set their second operand, so any outcome is right.
-const READ_UNINITIALIZED_MEMORY: &str = "gcc.target/i386/avx512*-vpunpck*-2.c";
+/// Tests whose outcome no compiler promises.
+const UNDEFINED: [&str; 2] = [
+    // They never set their second operand.
+    "gcc.target/i386/avx512*-vpunpck*-2.c",
+    // It expects the processor's flags to last from one statement to the next.
+    "gcc.target/i386/writeeflags-1.c",
+];
 
 /// The starts of the options that bear on what a test means. Most others steer GCC's passes.
 #[rustfmt::skip]
@@ -46,7 +51,7 @@ pub fn torture_tests() -> Result<Vec<PathBuf>> {
 
 pub fn other_tests() -> Result<Vec<PathBuf>> {
     let root = testsuite()?;
-    let undefined = matching(&root, READ_UNINITIALIZED_MEMORY);
+    let undefined = UNDEFINED.map(|pattern| matching(&root, pattern)).concat();
     let mut tests = Vec::new();
     for folder in OTHER_FOLDERS {
         for source in matching(&root.join(folder), "**/*.[cC]") {

@@ -90,3 +90,22 @@ fn levels_for_size_make_less_code_that_does_the_same() {
     });
     assert!(2 * small < fast && smallest < small, "{fast}, {small}, {smallest}");
 }
+
+/// At `-O0` its code is made before anyone knows that it is dead.
+#[test]
+fn a_dead_function_draws_no_complaint_and_keeps_nothing_alive() {
+    let module = |linkage: &str| {
+        let text = format!(
+            r#"declare void @forbidden() "dontcall-error"="never"
+            declare void @frowned_on() "dontcall-warn"="rarely"
+            @table = internal global i32 1
+            define {linkage} void @refused() {{ call void @forbidden() ret void }}
+            define internal ptr @warned() {{ call void @frowned_on() ret ptr @table }}
+            define i32 @main() {{ ret i32 0 }}"#
+        );
+        Scratch::new().with("a.ll", text)
+    };
+    let symbols = module("internal").run("graver compile -O0 a.ll -o a.o 2>&1; nm --format=just-symbols a.o");
+    assert_eq!(symbols, "main\n");
+    assert_contains(&module("").fail(1, "graver compile -O0 a.ll"), "never");
+}
