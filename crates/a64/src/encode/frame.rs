@@ -348,7 +348,7 @@ impl Current {
             body.slots.values().map(|slot| slot.align).fold(body.outgoing_align, Align::max) > STACK_ALIGN;
         let frame = &mut self.frame;
         frame.is_dynamic = self.survey.has_dynamic_stack;
-        frame.has_pointer = self.survey.reads_frame_address || is_realigned || frame.is_dynamic;
+        frame.has_pointer = self.survey.reads_frame_address || is_realigned || frame.is_dynamic || frame.home_bytes > 0;
         if frame.has_pointer || self.attrs.intersects(FnAttrs::FRAME_POINTER | FnAttrs::PROBE_STACK) {
             frame.reserved |= FP;
         }
@@ -372,7 +372,6 @@ impl Current {
         let size = e.slots.size.next_multiple_of(16) as i32 + 16 * frame.whole_vectors.len() as i32;
         frame.align = e.slots.align;
         frame.has_pointer |= frame.needs_probes(size)
-            || frame.home_bytes > 0
             || self.attrs.contains(FnAttrs::FRAME_POINTER)
                 && (has_calls || !self.attrs.contains(FnAttrs::FRAMELESS_LEAF));
         let mut saved = (e.allocation.saved - frame.whole_vectors) | (frame.reserved - FP) & self.callee_saved;

@@ -1,9 +1,18 @@
 //! The rarer calling conventions, forwarded arguments, prefix data, and code for the general registers only.
 
-use crate::machine::{AARCH64, TARGETS, X86_64};
+use crate::machine::{AARCH64, TARGETS, Target, X86_64};
 use crate::{Scratch, assert_contains};
 
 const LEVELS: [&str; 2] = ["-O0", "-O2"];
+
+/// Links a module with some C++, and runs it.
+fn run_at_each_level(target: Target, module: &str, partner: &str) {
+    let scratch = Scratch::new().with("a.ll", module).with("partner.cpp", partner);
+    for level in LEVELS {
+        scratch.run(&format!("graver compile {level} {} a.ll", target.flag));
+        scratch.run(&format!("graver c++ {} a.o partner.cpp; {} ./a.out", target.flag, target.runner));
+    }
+}
 
 #[test]
 fn attributes_of_c_agree_with_clang() {
@@ -213,4 +222,28 @@ fn arithmetic_on_floats_needs_their_registers() {
 fn a_convention_is_refused_by_its_name() {
     let scratch = Scratch::new().with("a.c", "__attribute__((regcall)) void f(void) {}");
     assert_contains(&scratch.fail(1, "graver cc -c a.c"), "`x86_regcallcc` (the attribute `regcall`)");
+}
+
+/// So many values are live that every register is wanted, while the frame pointer leads to the arguments.
+#[test]
+fn a_variadic_win64_function_keeps_its_frame_pointer() {
+    let loads: String = (0..27).map(|index| format!("%v{index} = load volatile i64, ptr @cell\n")).collect();
+    let stores: String = (0..27).map(|index| format!("store volatile i64 %v{index}, ptr @cell\n")).collect();
+    let module = format!(
+        "@cell = global i64 0
+        define win64cc i32 @second(i32 %first, ...) noinline {{
+          %list = alloca ptr
+          {loads}
+          {stores}
+          call void @llvm.va_start(ptr %list)
+          %place = load ptr, ptr %list
+          %second = load i32, ptr %place
+          ret i32 %second
+        }}
+        define i32 @main() {{
+          %status = call win64cc i32 (i32, ...) @second(i32 1, i32 0)
+          ret i32 %status
+        }}"
+    );
+    run_at_each_level(AARCH64, &module, "");
 }
