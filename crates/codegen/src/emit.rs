@@ -287,6 +287,7 @@ impl<E: Encoder> BlockWriter<'_, E> {
             let start = self.e.asm.here();
             if self.is_branch_target.get(label.0 as usize) == Some(&true) {
                 self.encoder.mark_branch_target(&mut self.e);
+                self.pin_code();
             }
             match edge {
                 Some(edge) => {
@@ -394,6 +395,12 @@ impl<E: Encoder> BlockWriter<'_, E> {
     fn start_instruction(&mut self) {
         if let Some(tails) = &mut self.tails {
             tails.start_instruction(self.e.asm);
+        }
+    }
+
+    fn pin_code(&mut self) {
+        if let Some(tails) = &mut self.tails {
+            tails.pin(self.e.asm);
         }
     }
 
@@ -537,9 +544,7 @@ impl<E: Encoder> BlockWriter<'_, E> {
         }
         if body.is_invoke(number) {
             self.encoder.end_invoke(&mut self.e);
-            if let Some(tails) = &mut self.tails {
-                tails.pin(self.e.asm);
-            }
+            self.pin_code();
             self.invokes.push(Invoke { bounds: [start, self.e.asm.here()], unwind_edge: block.succs.start + 1 });
             self.e.go_on_to(self.e.successors[0]);
         }

@@ -279,6 +279,23 @@ fn the_targets_of_indirect_branches_are_marked() {
     assert_contains(function(&code, "jumps"), "br\tx17");
 }
 
+#[test]
+fn merged_tails_leave_each_target_its_mark() {
+    let source = "void f(void), g(int), h(void), z(void);
+        void labels(int x, int y) {
+          static void *table[] = {&&a, &&b, &&c, &&d};
+          goto *table[x];
+          a: f(); b: g(y); goto end;
+          c: h(); d: g(y);
+          end: z(); z();
+        }";
+    let scratch = Scratch::new().with("a.c", source);
+    let code = scratch.code(X86_64, "-Oz -fcf-protection a.c");
+    assert_eq!(code.matches("endbr64").count(), 5, "{code}");
+    let code = scratch.code(AARCH64, "-Oz -mbranch-protection=bti a.c");
+    assert_eq!(code.matches("bti\tj").count(), 4, "{code}");
+}
+
 const WITHOUT_LIBC: &str = r#"
 #define N __attribute__((noinline))
 volatile int sink;

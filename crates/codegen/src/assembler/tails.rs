@@ -35,7 +35,7 @@ impl Tails {
         self.boundaries.push(asm.here());
     }
 
-    /// Keeps what has been written so far out of any tail, since a table refers to it.
+    /// Keeps what has been written so far out of any tail, since a table or an indirect branch relies on it.
     pub fn pin(&mut self, asm: &Assembler) {
         self.barrier = asm.here();
     }
