@@ -48,6 +48,8 @@ pub use registers::{Class, Reg, RegSet, Registers};
 pub use select::calls::{Area, CallLowering, CallPlan, OperandList};
 pub use select::folding::as_logical;
 pub use select::prepare::Survey;
-pub use select::{AddressBase, AddressMode, Representation, Selection, Selector, UpperBits, representation};
+pub use select::{
+    AddressBase, AddressMode, Representation, Selection, Selector, UpperBits, representation, small_offset,
+};
 pub use target::{CodegenOptions, Generator, TargetMachine};
 pub use zeroing::registers_to_zero;

@@ -1,6 +1,6 @@
 //! Copies, spills and reloads, and values made from their rematerializations. None of them changes the flags.
 
-use graver_codegen::{Assembler, Class, Emission, Move, Reg, RelocTarget, Remat, ValueLocation};
+use graver_codegen::{Assembler, Class, Emission, Move, Reg, RelocTarget, Remat, ValueLocation, small_offset};
 use graver_ir::{SymbolId, TlsModel, Type, low_mask};
 use graver_platform::{GotUse, RelocKind, TlsPart};
 
@@ -71,7 +71,9 @@ impl Current {
             Remat::Pinned(_) => unreachable!("it is always in its register"),
             Remat::Bits(bits) => return e.asm.constant(dst, bits),
             Remat::Symbol(symbol, offset) if e.module.symbols[symbol].binds_locally() => {
-                return e.asm.address_of(dst, RelocTarget::Symbol(symbol), offset);
+                let near = small_offset(offset.into()).unwrap_or(0);
+                e.asm.address_of(dst, RelocTarget::Symbol(symbol), near);
+                return e.asm.add(dst, dst, offset - near);
             }
             Remat::Symbol(symbol, offset) => return load_from_table(e.asm, dst, RelocTarget::Symbol(symbol), offset),
             Remat::Runtime(function) => return load_from_table(e.asm, dst, RelocTarget::Runtime(function), 0),

@@ -28,7 +28,7 @@ pub struct AddressMode {
 
 /// An offset that leaves room for that of a slot or a symbol.
 #[inline]
-pub(super) fn small_offset(offset: i64) -> Option<i32> {
+pub fn small_offset(offset: i64) -> Option<i32> {
     (offset.unsigned_abs() < 1 << 22).then_some(offset as i32)
 }
 

@@ -27,7 +27,7 @@ use graver_ir::analysis::{Analyses, refill};
 use graver_ir::{Block, Diagnostic, EntityRef, FnAttrs, Function, Loc, Module, Op, PackedOption, Type, Value};
 use rustc_hash::FxHashMap;
 
-pub use self::address::{AddressBase, AddressMode};
+pub use self::address::{AddressBase, AddressMode, small_offset};
 use self::plan::{BlockPlan, is_returned};
 use self::steps::Steps;
 pub use self::upper_bits::UpperBits;

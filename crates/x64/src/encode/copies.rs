@@ -1,6 +1,6 @@
 //! Copies, spills and reloads, and values made from their rematerializations.
 
-use graver_codegen::{Class, Emission, Move, Reg, RelocTarget, Remat, ValueLocation};
+use graver_codegen::{Class, Emission, Move, Reg, RelocTarget, Remat, ValueLocation, small_offset};
 use graver_ir::{SymbolId, TlsModel};
 use graver_platform::{GotUse, RelocKind, TlsPart, TlsScheme};
 
@@ -67,7 +67,9 @@ impl X64Backend<'_> {
             Remat::Bits(0) if !keeps_flags => return self.put(e, Alu::Xor.to_reg(), dst, ResolvedRm::Reg(dst)),
             Remat::Bits(bits) => return load_constant(e, dst, bits),
             Remat::Symbol(symbol, offset) if e.module.symbols[symbol].binds_locally() => {
-                (MemBase::Symbol(symbol), offset)
+                let near = small_offset(offset.into()).unwrap_or(0);
+                self.put(e, LEA.sized(64), dst, self.frame_place(e, MemBase::Symbol(symbol), near));
+                return self.advance(e, dst, offset - near);
             }
             Remat::Symbol(symbol, offset) => return self.load_from_table(e, dst, RelocTarget::Symbol(symbol), offset),
             Remat::Runtime(function) => return self.load_from_table(e, dst, RelocTarget::Runtime(function), 0),
@@ -84,6 +86,11 @@ impl X64Backend<'_> {
     pub fn load_from_table(&self, e: &mut Emission, dst: Reg, target: RelocTarget, offset: i32) {
         let entry = ResolvedRm::Relative { kind: RelocKind::Got(GotUse::RelaxableWithRex), target, offset: 0 };
         self.put(e, LOAD.sized(64), dst, entry);
+        self.advance(e, dst, offset);
+    }
+
+    /// Adds to an address, and keeps the flags.
+    fn advance(&self, e: &mut Emission, dst: Reg, offset: i32) {
         if offset != 0 {
             self.put(e, LEA.sized(64), dst, ResolvedRm::at(dst, offset));
         }
