@@ -131,6 +131,11 @@ impl Convention {
         }
     }
 
+    /// Whether a function whose results are in memory returns their address.
+    pub(crate) fn returns_result_address(&self) -> bool {
+        self.returns_address && !self.callee_saved.contains(self.general_results[0])
+    }
+
     pub(crate) fn result_registers(&self, results: impl Iterator<Item = Type>) -> RegSet {
         self.returned(results).iter().filter_map(|place| place.as_reg()).collect()
     }

@@ -247,3 +247,19 @@ fn a_variadic_win64_function_keeps_its_frame_pointer() {
     );
     run_at_each_level(AARCH64, &module, "");
 }
+
+/// System V has the address come back in `rax`, and these two conventions don't.
+#[test]
+fn a_tail_call_does_not_lose_the_address_of_the_result() {
+    for convention in ["preserve_mostcc", "swiftcc"] {
+        let module = format!(
+            "declare {convention} void @fill(ptr sret([4 x i64]))
+            define void @forward(ptr sret([4 x i64]) %result) {{
+              tail call {convention} void @fill(ptr sret([4 x i64]) %result)
+              ret void
+            }}"
+        );
+        let code = Scratch::new().with("a.ll", module).run("graver compile -O2 a.ll; llvm-objdump-22 -d a.o");
+        assert_contains(&code, "callq");
+    }
+}

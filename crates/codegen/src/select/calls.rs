@@ -81,11 +81,12 @@ impl CallPlan {
         f.signature.is_variadic && site.fixed_args.is_some() && site.attrs.contains(FnAttrs::MUST_TAIL)
     }
 
-    fn returns_like(&self, f: &Function) -> bool {
+    fn returns_like(&self, f: &Function, own: &Convention) -> bool {
         let passed_on = |index: usize| {
             struct_return(&self.params).and_then(|own| f.call_args(self.call).get(own)) == Some(&f.params()[index])
         };
-        if struct_return(&f.signature.params).is_some_and(|index| !passed_on(index)) {
+        let loses_address = own.returns_result_address() && !self.convention.returns_result_address();
+        if struct_return(&f.signature.params).is_some_and(|index| loses_address || !passed_on(index)) {
             false
         } else if f.signature.results.is_empty() {
             self.results.iter().all(|place| place.as_reg().is_some())
@@ -295,8 +296,7 @@ pub trait CallLowering<'a> {
         }
         if let Some(index) = struct_return(&f.signature.params)
             && values.is_empty()
-            && convention.returns_address
-            && !convention.callee_saved.contains(convention.general_results[0])
+            && convention.returns_result_address()
         {
             let address = self.selection().reg(f.params()[index]);
             operands.push(MachineOperand::reg(address).fixed(convention.general_results[0]));
@@ -431,7 +431,7 @@ fn tail_call_obstacle(
     let callee_saved = own.preserved(f.signature.results.iter().copied());
     let moves_stack = plan.moved_bytes() > 0 || plan.popped != own.popped_bytes(&incoming);
     let has_copies = plan.params.iter().any(|param| param.attrs.flags.contains(ParamFlags::BY_VALUE));
-    if !plan.returns_like(f) {
+    if !plan.returns_like(f, own) {
         Some("that returns in another way")
     } else if !own.kept_by_copies.is_empty() {
         Some("from a function that keeps nearly all registers")
