@@ -263,3 +263,41 @@ fn a_tail_call_does_not_lose_the_address_of_the_result() {
         assert_contains(&code, "callq");
     }
 }
+
+/// `few` jumps to `many` with more arguments than it was given, so their frames start at different places.
+#[test]
+fn an_exception_passes_a_tail_call_that_moved_the_stack() {
+    let module = "declare void @thrower()
+        declare i32 @__gxx_personality_v0(...)
+        define tailcc void @many([16 x i64] %padding) noinline {
+          call void @thrower()
+          ret void
+        }
+        define tailcc void @few() noinline {
+          musttail call tailcc void @many([16 x i64] zeroinitializer)
+          ret void
+        }
+        define void @passes() noinline {
+          call tailcc void @few()
+          ret void
+        }
+        define i32 @catches() noinline personality ptr @__gxx_personality_v0 {
+          %slot = alloca i32
+          store volatile i32 7, ptr %slot
+          invoke tailcc void @few() to label %returned unwind label %caught
+        returned:
+          ret i32 0
+        caught:
+          %exception = landingpad { ptr, i32 } catch ptr null
+          %kept = load volatile i32, ptr %slot
+          ret i32 %kept
+        }";
+    let partner = r#"extern "C" { void passes(); int catches(); void thrower() { throw 1; } }
+        int main() {
+          try { passes(); } catch (int) { return catches() != 7; }
+          return 2;
+        }"#;
+    for target in TARGETS {
+        run_at_each_level(target, module, partner);
+    }
+}

@@ -50,10 +50,12 @@ impl Survey {
 pub(crate) fn run(f: &mut Function, optimize: bool, largest_free_scale: u64) -> Survey {
     let mut survey = Survey::default();
     let mut riskiest: Option<StackContents> = None;
+    let mut has_popping_callees = false;
     for node in f.values() {
         match f.op(node) {
             Op::Call | Op::Invoke => {
                 survey.has_calls = true;
+                has_popping_callees |= f.call_site(node).conv == CallConv::Tail;
                 survey.calls_setjmp |= f.call_site(node).attrs.contains(FnAttrs::RETURNS_TWICE);
             }
             Op::DynAlloca | Op::StackRestore => survey.has_dynamic_stack = true,
@@ -97,6 +99,10 @@ pub(crate) fn run(f: &mut Function, optimize: bool, largest_free_scale: u64) -> 
             _ => {}
         }
     }
+    if has_popping_callees && f.values().any(|node| may_unwind_displaced(f, node)) {
+        survey.has_dynamic_stack = true;
+        restore_stack_at_landing_pads(f);
+    }
     if survey.has_assembly {
         for node in f.values() {
             if f.op(node) == Op::Asm {
@@ -108,6 +114,38 @@ pub(crate) fn run(f: &mut Function, optimize: bool, largest_free_scale: u64) -> 
         separate_early_exits(f);
     }
     survey
+}
+
+/// Whether the unwinder may come back from a node with the wrong stack pointer. It takes that to be where the callee's
+/// arguments start, and a `tailcc` callee moves that place when it jumps on with more or fewer of them.
+fn may_unwind_displaced(f: &Function, node: Value) -> bool {
+    if !matches!(f.op(node), Op::Call | Op::Invoke) {
+        return false;
+    }
+    let site = f.call_site(node);
+    let is_jump = || f.signature.conv == CallConv::Tail && !needs_frame(f, node);
+    site.conv == CallConv::Tail && !site.attrs.contains(FnAttrs::NO_UNWIND) && !is_jump()
+}
+
+/// Gives each landing pad of such a call the stack pointer that the call was made with.
+fn restore_stack_at_landing_pads(f: &mut Function) {
+    for pad in f.values() {
+        if f.op(pad) != Op::LandingPad {
+            continue;
+        }
+        let block = f.block(pad);
+        let invokes: Vec<Value> = f.preds(block).iter().map(|pred| f.terminator(pred.block)).collect();
+        if !invokes.iter().any(|&invoke| may_unwind_displaced(f, invoke)) {
+            continue;
+        }
+        let mut saves = Vec::new();
+        for invoke in invokes {
+            saves.push(f.before(invoke).node(NodeData::new(Op::StackSave, Type::PTR), &[]));
+        }
+        let saved = f.add_phi(block, Type::PTR, &saves);
+        let next = f.next(pad).expect("a terminator follows");
+        f.before(next).node(NodeData::new(Op::StackRestore, Type::VOID), &[saved]);
+    }
 }
 
 fn form_carry_chains(f: &mut Function) {
