@@ -103,7 +103,7 @@ impl Lowering<'_, '_> {
         let (pred, [a, b]) = self.compared(node);
         let bits = f.ty(a).bits();
         if pred.is_equality() && f.is_zero(b) {
-            if self.is_unneeded_and(a) && (bits >= 32 || f.is_constant(f.operand(a, 1))) {
+            if self.is_unneeded_and(a) && (bits >= 32 || f.const_bits(f.operand(a, 1)).is_some()) {
                 self.combine(ANDS | DISCARD, None, f.args(a));
                 return Cond::of(pred);
             } else if bits < 32 {
