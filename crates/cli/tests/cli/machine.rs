@@ -165,3 +165,13 @@ fn a_tail_call_with_too_many_arguments_to_move_is_refused() {
     let message = Scratch::new().with("a.ll", module).fail(1, &format!("graver compile -O0 {} a.ll", AARCH64.flag));
     assert_contains(&message, "`musttail` call with these arguments on the stack");
 }
+
+#[test]
+fn a_long_chain_of_negations_needs_no_deep_stack() {
+    let links: String = (0..50_000).map(|index| format!("%c{} = xor i1 %c{index}, true\n", index + 1)).collect();
+    let module = format!("define i32 @f(i1 %c0) {{\n{links} %r = select i1 %c50000, i32 3, i32 4\n ret i32 %r }}");
+    let scratch = Scratch::new().with("a.ll", module);
+    for target in TARGETS {
+        scratch.run(&format!("ulimit -s 1024; graver compile -j1 -O0 {} a.ll", target.flag));
+    }
+}

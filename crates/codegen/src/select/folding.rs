@@ -78,7 +78,7 @@ impl<'a> Selection<'a> {
             if let Some(inner) = self.as_negation(value) {
                 value = inner;
                 is_inverted = !is_inverted;
-            } else if self.is_sole(value, Op::Freeze) {
+            } else if self.f.op(value) == Op::Freeze && self.f.has_one_use(value) && self.is_in_own_loop(value) {
                 value = self.f.operand(value, 0);
             } else {
                 return (value, is_inverted);

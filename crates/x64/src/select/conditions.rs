@@ -13,17 +13,17 @@ impl Lowering<'_, '_, '_> {
     /// Sets the flags from an `i1`, and says which of them mean "true".
     pub fn condition(&mut self, value: Value) -> Condition {
         let f = self.f;
-        match f.op(value) {
+        let (value, is_inverted) = self.s.bare_condition(value);
+        let condition = match f.op(value) {
             Op::ICmp | Op::FCmp if self.s.is_worth_redoing(value) => self.comparison(value),
-            Op::Xor if f.const_bits(f.operand(value, 1)) == Some(1) => self.condition(f.operand(value, 0)).inverse(),
-            Op::Freeze if f.has_one_use(value) => self.condition(f.operand(value, 0)),
             Op::Trunc if !self.s.is_needed(value) => self.test_mask(f.operand(value, 0), 1),
             Op::Result if self.s.verdict_at_hand(value).is_some_and(|node| f.op(node) != Op::CmpXchg) => {
                 self.s.absorb(f.definer(value));
                 self.overflow(f.definer(value))
             }
             _ => self.test_mask(value, 1),
-        }
+        };
+        if is_inverted { condition.inverse() } else { condition }
     }
 
     fn comparison(&mut self, node: Value) -> Condition {
