@@ -93,6 +93,24 @@ fn one_comdat_group_is_kept_with_its_constructor() {
 }
 
 #[test]
+fn a_comdat_without_members_displaces_no_group() {
+    let user = "$v = comdat any
+        @v = external global i32
+        define i32 @main() { %v = load i32, ptr @v ret i32 %v }";
+    let group = "$v = comdat any
+        @v = linkonce_odr global i32 0, comdat
+        @llvm.global_ctors = appending global [1 x {i32, ptr, ptr}] [{i32, ptr, ptr} {i32 65535, ptr @init, ptr @v}]
+        define internal void @init() comdat($v) {
+          %old = load i32, ptr @v
+          %new = add i32 %old, 7
+          store i32 %new, ptr @v
+          ret void
+        }";
+    let scratch = Scratch::new().with("user.ll", user).with("group.ll", group).with("again.ll", group);
+    scratch.fail(7, "graver run user.ll group.ll again.ll");
+}
+
+#[test]
 fn what_cannot_be_linked_is_named() {
     let scratch = Scratch::new()
         .with(

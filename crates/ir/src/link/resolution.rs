@@ -137,7 +137,7 @@ fn leave_losing_groups(index: &TargetIndex, target: &Module, source: &mut Module
     let mut members = EntitySet::new();
     for (id, symbol) in &mut source.symbols {
         let Some(group) = symbol.comdat.map(|comdat| &source.comdats[comdat]) else { continue };
-        if group.deduplicates && index.comdat(&group.name).is_some_and(|rival| target.comdats[rival].deduplicates) {
+        if group.deduplicates && index.group(&group.name).is_some_and(|rival| target.comdats[rival].deduplicates) {
             members.insert(id);
             symbol.comdat = None;
             symbol.is_retained &= !symbol.linkage.is_local();

@@ -18,8 +18,8 @@ use self::debug::DebugMover;
 use self::hints::HintMover;
 use crate::debug::{EntryId, FileId, PlaceId};
 use crate::{
-    AliasTag, Bodies, ComdatId, CpuId, Diagnostic, FunctionDecl, IdMap, Linkage, Loc, Module, RangeId, SecondaryMap,
-    Structor, Symbol, SymbolId, SymbolKind, Variable,
+    AliasTag, Bodies, ComdatId, CpuId, Diagnostic, EntitySet, FunctionDecl, IdMap, Linkage, Loc, Module, RangeId,
+    SecondaryMap, Structor, Symbol, SymbolId, SymbolKind, Variable,
 };
 
 /// Moves any number of definitions between one pair of modules. What they share is moved once.
@@ -44,6 +44,8 @@ pub struct Mover<'a> {
 pub(crate) struct TargetIndex {
     symbols: FxHashMap<Box<[u8]>, SymbolId>,
     comdats: FxHashMap<Box<[u8]>, ComdatId>,
+    /// The comdats that have had a member. Any other is only a name.
+    groups: EntitySet<ComdatId>,
     hints: HintMover,
     /// The last number that was tried as the suffix of a name.
     last_suffix: u64,
@@ -52,9 +54,12 @@ pub(crate) struct TargetIndex {
 impl TargetIndex {
     pub fn new(target: &Module) -> TargetIndex {
         let named = target.symbols.iter().filter(|(_, symbol)| has_name(symbol));
+        let mut groups = EntitySet::new();
+        groups.extend(target.symbols.values().filter(|it| has_definition(it)).filter_map(|it| it.comdat));
         TargetIndex {
             symbols: named.map(|(id, symbol)| (symbol.name.clone(), id)).collect(),
             comdats: target.comdats.iter().map(|(id, comdat)| (comdat.name.clone(), id)).collect(),
+            groups,
             hints: HintMover::new(target),
             last_suffix: 0,
         }
@@ -64,8 +69,8 @@ impl TargetIndex {
         self.symbols.get(name).copied()
     }
 
-    pub fn comdat(&self, name: &[u8]) -> Option<ComdatId> {
-        self.comdats.get(name).copied()
+    pub fn group(&self, name: &[u8]) -> Option<ComdatId> {
+        self.comdats.get(name).copied().filter(|&id| self.groups.contains(id))
     }
 
     fn free_name(&mut self, name: &[u8]) -> Box<[u8]> {
@@ -359,7 +364,12 @@ impl<'a> Mover<'a> {
         }
         let comdat = &self.source.comdats[id];
         let known = self.index.comdats.entry(comdat.name.clone());
-        Ok(*known.or_insert_with(|| self.target.comdats.push(comdat.clone())))
+        let moved = *known.or_insert_with(|| self.target.comdats.push(comdat.clone()));
+        // The first member decides the kind.
+        if self.index.groups.insert(moved) {
+            self.target.comdats[moved].clone_from(comdat);
+        }
+        Ok(moved)
     }
 
     fn cpu(&mut self, id: CpuId) -> CpuId {
