@@ -111,6 +111,15 @@ fn a_comdat_without_members_displaces_no_group() {
 }
 
 #[test]
+fn replaced_definitions_that_aliases_keep_get_distinct_names() {
+    let weak = |n: u32| format!("define weak i32 @f() {{ ret i32 {n} }} @a{n} = alias i32 (), ptr @f");
+    let strong = "define i32 @f() { ret i32 2 } declare i32 @a1() declare i32 @a4()
+        define i32 @main() { %a = call i32 @a1() %b = call i32 @a4() %sum = add i32 %a, %b ret i32 %sum }";
+    let scratch = Scratch::new().with("1.ll", weak(1)).with("2.ll", strong).with("4.ll", weak(4));
+    scratch.fail(5, "graver compile -O0 --emit ir 1.ll 2.ll 4.ll -o all.ll; graver run all.ll");
+}
+
+#[test]
 fn what_cannot_be_linked_is_named() {
     let scratch = Scratch::new()
         .with(

@@ -51,7 +51,7 @@ impl Linker {
         let assembly = AssemblyNames::of(&source, &source_bodies);
         self.assembly.check_joining(target, &self.index, &assembly, &source)?;
         self.assembly.extend(assembly);
-        let agreed = resolution::resolve(&self.index, target, target_bodies, &mut source, &mut source_bodies)?;
+        let agreed = resolution::resolve(&mut self.index, target, target_bodies, &mut source, &mut source_bodies)?;
 
         let mut mover =
             Mover::with_index(std::mem::take(&mut self.index), &source, &source_bodies, target, target_bodies)?;

@@ -97,7 +97,7 @@ impl SharedProperties {
 
 /// Leaves at most one of the modules with a definition of each name.
 pub(super) fn resolve(
-    index: &TargetIndex,
+    index: &mut TargetIndex,
     target: &mut Module,
     target_bodies: &mut Bodies,
     source: &mut Module,
@@ -122,7 +122,11 @@ pub(super) fn resolve(
             _ => target_losers.push(namesake),
         }
     }
+    let first_copy = target.symbols.len() as u32;
     discard_definitions(target, target_bodies, &target_losers);
+    for copy in (first_copy..target.symbols.len() as u32).map(SymbolId::from_u32) {
+        index.add_local(copy, &mut target.symbols[copy]);
+    }
     discard_definitions(source, source_bodies, &source_losers);
     Ok(shared)
 }

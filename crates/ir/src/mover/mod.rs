@@ -73,6 +73,14 @@ impl TargetIndex {
         self.comdats.get(name).copied().filter(|&id| self.groups.contains(id))
     }
 
+    /// Takes in a local symbol that no mover declared. It gets another name if its own is taken.
+    pub fn add_local(&mut self, id: SymbolId, symbol: &mut Symbol) {
+        if self.symbols.contains_key(&symbol.name) {
+            symbol.name = self.free_name(&symbol.name);
+        }
+        self.symbols.insert(symbol.name.clone(), id);
+    }
+
     fn free_name(&mut self, name: &[u8]) -> Box<[u8]> {
         loop {
             self.last_suffix += 1;
