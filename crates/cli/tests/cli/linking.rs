@@ -120,6 +120,14 @@ fn replaced_definitions_that_aliases_keep_get_distinct_names() {
 }
 
 #[test]
+fn a_larger_group_does_not_lose_to_an_earlier_one() {
+    let group = |bytes: u32| format!("$v = comdat largest @v = weak_odr global [{bytes} x i8] zeroinitializer, comdat");
+    let scratch = Scratch::new().with("a.ll", group(4)).with("b.ll", group(8));
+    let message = scratch.fail(1, "graver compile --emit ir a.ll b.ll -o all.ll");
+    assert_contains(&message, "the largest of the comdat groups `v`");
+}
+
+#[test]
 fn what_cannot_be_linked_is_named() {
     let scratch = Scratch::new()
         .with(

@@ -5,7 +5,8 @@ use rustc_hash::FxHashMap;
 use super::LinkError;
 use crate::mover::{TargetIndex, has_definition};
 use crate::{
-    Align, Bodies, DllStorage, EntitySet, FnAttrs, Linkage, Loc, Module, Symbol, SymbolId, SymbolKind, Visibility,
+    Align, Bodies, Diagnostic, DllStorage, EntitySet, FnAttrs, Linkage, Loc, Module, Symbol, SymbolId, SymbolKind,
+    Visibility,
 };
 
 /// A stronger definition prevails, and of two equal ones the first.
@@ -103,7 +104,7 @@ pub(super) fn resolve(
     source: &mut Module,
     source_bodies: &mut Bodies,
 ) -> Result<Vec<SharedProperties>, LinkError> {
-    let in_losing_group = leave_losing_groups(index, target, source);
+    let in_losing_group = leave_losing_groups(index, target, source)?;
     let mut shared = Vec::new();
     let mut source_losers = Vec::new();
     let mut target_losers = Vec::new();
@@ -137,11 +138,20 @@ fn is_global(symbol: &Symbol) -> bool {
 
 /// Takes the source's symbols out of the groups that the target has too, and drops those groups' structors. Returns the
 /// former members, of which the local ones now last only if something uses them.
-fn leave_losing_groups(index: &TargetIndex, target: &Module, source: &mut Module) -> EntitySet<SymbolId> {
+fn leave_losing_groups(
+    index: &TargetIndex,
+    target: &Module,
+    source: &mut Module,
+) -> Result<EntitySet<SymbolId>, Diagnostic> {
     let mut members = EntitySet::new();
     for (id, symbol) in &mut source.symbols {
         let Some(group) = symbol.comdat.map(|comdat| &source.comdats[comdat]) else { continue };
-        if group.deduplicates && index.group(&group.name).is_some_and(|rival| target.comdats[rival].deduplicates) {
+        let Some(rival) = index.group(&group.name).map(|rival| &target.comdats[rival]) else { continue };
+        if group.prefers_largest || rival.prefers_largest {
+            let what = format!("choosing the largest of the comdat groups `{}`", group.name.escape_ascii());
+            return Err(Diagnostic::unsupported(Loc::UNKNOWN, what));
+        }
+        if group.deduplicates && rival.deduplicates {
             members.insert(id);
             symbol.comdat = None;
             symbol.is_retained &= !symbol.linkage.is_local();
@@ -151,7 +161,7 @@ fn leave_losing_groups(index: &TargetIndex, target: &Module, source: &mut Module
     for structors in [&mut source.constructors, &mut source.destructors] {
         structors.retain(|structor| structor.key.is_none_or(|key| !members.contains(key)));
     }
-    members
+    Ok(members)
 }
 
 /// Makes declarations of `losers`. An alias, an ifunc or a label stays with the definition that it had, which becomes
