@@ -128,6 +128,17 @@ fn a_larger_group_does_not_lose_to_an_earlier_one() {
 }
 
 #[test]
+fn an_alias_into_an_exported_group_stays_global() {
+    let group = "$f = comdat any
+        define weak_odr i32 @f() comdat { ret i32 3 }
+        @a = weak_odr alias i32 (), ptr @f";
+    let user = "declare i32 @a() define i32 @main() { %r = call i32 @a() ret i32 %r }";
+    let scratch = Scratch::new().with("group.ll", group).with("user.ll", user);
+    scratch.run("graver compile group.ll -o group.o; graver compile -O0 group.ll user.ll --export main,f -o all.o");
+    scratch.fail(3, "cc group.o all.o; ./a.out");
+}
+
+#[test]
 fn what_cannot_be_linked_is_named() {
     let scratch = Scratch::new()
         .with(

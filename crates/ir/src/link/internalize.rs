@@ -1,7 +1,7 @@
 //! Internalization: makes local the definitions that nothing outside the module needs.
 
 use super::AssemblyNames;
-use crate::{Bodies, EntitySet, Linkage, Module, RuntimeFn, Symbol, SymbolKind, Visibility};
+use crate::{Bodies, ComdatId, EntitySet, Linkage, Module, RuntimeFn, Symbol, SymbolId, SymbolKind, Visibility};
 
 /// Keeps what `is_exported` names, and what may be reached in ways that the IR doesn't show.
 pub fn internalize(module: &mut Module, bodies: &Bodies, is_exported: impl Fn(&[u8]) -> bool) {
@@ -15,9 +15,11 @@ pub fn internalize(module: &mut Module, bodies: &Bodies, is_exported: impl Fn(&[
 
     // Another object's group may take the place of this one, and must then replace all its members.
     let mut kept_groups = EntitySet::new();
-    kept_groups
-        .extend(module.symbols.values().filter(|it| is_candidate(it) && is_needed(it)).filter_map(|it| it.comdat));
-    for symbol in module.symbols.values_mut() {
+    let needed = module.symbols.iter().filter(|&(_, it)| is_candidate(it) && is_needed(it));
+    kept_groups.extend(needed.filter_map(|(id, _)| group_of(module, id)));
+    for id in module.symbols.keys() {
+        let is_in_kept_group = group_of(module, id).is_some_and(|group| kept_groups.contains(group));
+        let symbol = &mut module.symbols[id];
         symbol.comdat = symbol.comdat.filter(|&group| kept_groups.contains(group));
         if !is_candidate(symbol) {
             continue;
@@ -25,7 +27,7 @@ pub fn internalize(module: &mut Module, bodies: &Bodies, is_exported: impl Fn(&[
         match (is_needed(symbol), symbol.linkage) {
             (true, Linkage::LinkOnce) => symbol.linkage = Linkage::Weak,
             (true, Linkage::LinkOnceOdr) => symbol.linkage = Linkage::WeakOdr,
-            (false, _) if symbol.comdat.is_none() => {
+            (false, _) if !is_in_kept_group => {
                 symbol.linkage = Linkage::Internal;
                 symbol.visibility = Visibility::Default;
             }
@@ -33,6 +35,14 @@ pub fn internalize(module: &mut Module, bodies: &Bodies, is_exported: impl Fn(&[
         }
     }
     module.is_linked = true;
+}
+
+/// An alias lies where its target does.
+fn group_of(module: &Module, mut id: SymbolId) -> Option<ComdatId> {
+    while let SymbolKind::Alias { target, .. } = module.symbols[id].kind {
+        id = target;
+    }
+    module.symbols[id].comdat
 }
 
 /// By the linker, through the bounds of its section, by a call that an instruction becomes, or by a fold of an operation.
