@@ -6,8 +6,8 @@ use std::fmt::{Display, from_fn};
 
 use graver_ir::analysis::BlockOrder;
 use graver_ir::{
-    Anchor, Block, EntityRef, Flags, Function, MemOperand, Op, Ordering, Props, StackContents, StackShape, SymbolId,
-    Type, Value,
+    Anchor, Block, EntityRef, Flags, FnAttrs, Function, MemOperand, Op, Ordering, Props, StackContents, StackShape,
+    SymbolId, Type, Value,
 };
 use rustc_hash::FxHashMap;
 
@@ -154,12 +154,19 @@ impl FunctionPrinter<'_, '_> {
         }
     }
 
+    /// Whether one of several results gets a name. Nothing may come between a `musttail` call and its `ret`.
+    pub fn is_extracted(&self, result: Value) -> bool {
+        let f = self.f;
+        let node = f.definer(result);
+        f.has_uses(result) && !(f.op(node) == Op::Call && f.call_site(node).attrs.contains(FnAttrs::MUST_TAIL))
+    }
+
     fn write_extractions(&self, out: &mut String, node: Value) {
         let f = self.f;
         if f.result_count(node) < 2 {
             return;
         }
-        for (index, result) in f.results(node).enumerate().filter(|&(_, result)| f.has_uses(result)) {
+        for (index, result) in f.results(node).enumerate().filter(|&(_, result)| self.is_extracted(result)) {
             let types = self.result_types(node);
             let whole = self.value(node);
             emit!(*out, "  {} = extractvalue {} {whole}.all, {index}\n", self.value(result), result_type(&types));

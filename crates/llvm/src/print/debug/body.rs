@@ -183,7 +183,8 @@ impl FunctionPrinter<'_, '_> {
             }
             BoundOperand::Value(value) => {
                 let node = f.definer(value);
-                let is_result = f.defining_block(value).is_some() && (f.result_count(node) == 1 || f.has_uses(value));
+                let is_result =
+                    f.defining_block(value).is_some() && (f.result_count(node) == 1 || self.is_extracted(value));
                 (is_result || f.op(value) == Op::Param).then(|| self.typed(value).to_string())
             }
         }
