@@ -59,6 +59,7 @@ fn malformed_bodies() {
         ("‸%y = call i8 @llvm.smax.i8(i8 %x) ret i8 0", "must have 2 operands"),
         ("‸indirectbr ptr addrspace(1) null, []", "a plain `ptr`"),
         ("‸call void (i8) %p() ret i8 0", "asks for 1 arguments"),
+        ("‸%y = call float @llvm.experimental.constrained.ldexp(float 1.0, i8 %x) ret i8 0", "an exponent of `i8`"),
     ] {
         check_refusal(&function(body), message);
     }

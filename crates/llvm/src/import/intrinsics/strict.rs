@@ -80,6 +80,14 @@ impl BodyImporter<'_> {
                 return Err(self.unsupported(format!("`llvm.{PREFIX}{name}` of `{ty}`")));
             }
         }
+        // The library takes an `int`.
+        if let (Op::Ldexp, &[_, exponent]) = (op, args)
+            && self.f.ty(exponent) != Type::I32
+        {
+            return Err(
+                self.unsupported(format!("`llvm.{PREFIX}{name}` with an exponent of `{}`", self.f.ty(exponent)))
+            );
+        }
         let predicate = args.last().and_then(|&last| FloatPred::ALL.get(self.f.const_bits(last)? as usize));
         let args: SmallVec<[Value; 3]> = args.iter().map(|&arg| self.fence_value(arg)).collect();
         let result = match (op, &args[..], predicate) {
