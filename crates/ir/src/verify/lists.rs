@@ -22,6 +22,7 @@ pub(super) fn check(module: &Module, f: &Function) -> Result<(), Diagnostic> {
             use_counts[operand.index()] += 1;
             check_operand(module, f, operand).map_err(|complaint| blame(f, node, complaint))?;
         }
+        check_lanes(f, node).map_err(|complaint| blame(f, node, complaint))?;
         if f.op(node) == Op::Phi {
             check_parallel_edges(f, node, &mut value_from).map_err(|complaint| blame(f, node, complaint))?;
         }
@@ -36,6 +37,12 @@ pub(super) fn check(module: &Module, f: &Function) -> Result<(), Diagnostic> {
 fn check_census(f: &Function, value: Value) -> NodeVerdict {
     let is_counted = f.may_have(f.op(value)) && (f.may_have_vectors() || !f.ty(value).is_vector());
     require(is_counted || f.op(value) == Op::Removed, "is missing from its function's census")
+}
+
+/// A type has room for more lanes than a reader accepts.
+fn check_lanes(f: &Function, node: Value) -> NodeVerdict {
+    let mut values = f.results(node).chain(f.operands(node).iter().copied());
+    require(values.all(|value| f.ty(value).lanes() <= Type::MAX_LANES), "has a vector with too many lanes")
 }
 
 fn check_block(f: &Function, block: Block) -> NodeVerdict {

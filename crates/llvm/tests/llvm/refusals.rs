@@ -1,5 +1,6 @@
 //! Bad and unsupported input gets a message that says what and where.
 
+use graver_ir::{Function, Op, Type};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
@@ -94,6 +95,17 @@ fn unsupported_constructs_are_named_in_both_forms() {
         let error = graver_llvm::read(&assemble(text.replace('‸', ""))).expect_err(&text);
         assert!(error.message().contains(construct), "{text}: {error}");
     }
+}
+
+#[test]
+fn no_pass_may_make_a_vector_that_a_reader_refuses() {
+    let (module, mut bodies) = crate::read("define void @f() { ret void }");
+    let f = bodies.values_mut().flatten().next().unwrap();
+    let long = f.undef(Type::I8.vector(Type::MAX_LANES + 1));
+    let end = f.terminator(Function::ENTRY);
+    f.before(end).op(Op::Freeze, &[long]);
+    let error = graver_ir::Verifier::default().check_all(&module, f).unwrap_err();
+    assert!(error.message().contains("too many lanes"), "{error}");
 }
 
 #[test]
