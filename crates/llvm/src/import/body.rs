@@ -12,6 +12,7 @@ use graver_ir::{
     Block, Builder, Diagnostic, Edge, EntityRef, Flags, Function, FunctionDecl, Loc, Locations, Module, NodeData, Op,
     ParamAttrs, Position, SymbolId, Type, Value,
 };
+use smallvec::SmallVec;
 
 use super::loop_hints::LoopAttachments;
 use super::{Declarations, LlvmType, Result, Span, Types};
@@ -408,18 +409,19 @@ impl<'a> BodyImporter<'a> {
     fn replace_placeholders(&mut self) {
         for start in 0..self.buffers.placeholders.len() {
             let placeholders = &mut self.buffers.placeholders;
-            let number = |f: &Function, value| (f.op(value) == Op::Removed).then(|| f.data(value).payload as usize);
             let placeholder = placeholders[start].node;
-            let chain =
-                std::iter::successors(Some(placeholder), |&value| Some(placeholders[number(self.f, value)?].actual));
-            let actual = match chain.take(placeholders.len() + 1).find(|&value| number(self.f, value).is_none()) {
-                Some(actual) => actual,
+            let mut chain = SmallVec::<[usize; 4]>::new();
+            let mut actual = placeholder;
+            while self.f.op(actual) == Op::Removed {
+                let number = self.f.data(actual).payload as usize;
+                chain.push(number);
+                // Each link that is passed stands for itself meanwhile, which shows a cycle at once.
+                let next = std::mem::replace(&mut placeholders[number].actual, actual);
                 // Only code that can't be reached may define a value by itself.
-                None => self.f.poison(self.f.ty(placeholder)),
-            };
-            let mut link = placeholder;
-            while let Some(number) = number(self.f, link) {
-                link = std::mem::replace(&mut placeholders[number].actual, actual);
+                actual = if next == actual { self.f.poison(self.f.ty(placeholder)) } else { next };
+            }
+            for number in chain {
+                placeholders[number].actual = actual;
             }
             self.f.replace_uses(placeholder, actual);
         }

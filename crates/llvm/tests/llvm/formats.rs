@@ -73,6 +73,14 @@ fn rare_spellings() {
 }
 
 #[test]
+fn values_that_stand_for_themselves_are_poison() {
+    let function = |body: &str| format!("define i8 @f() {{ ret i8 0 dead: {body} }}");
+    let cycle = |n: u32| format!("%a{n} = bitcast i8 %b{n} to i8 %b{n} = bitcast i8 %a{n} to i8\n");
+    let cycles: String = (0..100_000).map(cycle).collect();
+    assert_eq!(differences(function(&format!("{cycles} ret i8 %a7")), function("ret i8 poison")), []);
+}
+
+#[test]
 fn a_struct_in_old_bitcode_may_hold_one_that_comes_later() {
     let text = "%list = type { %item*, i8 } %item = type { [2 x %list] } @g = global %list zeroinitializer
         @h = global %item zeroinitializer";
