@@ -287,7 +287,7 @@ pub(super) fn shift_mask(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// A splat with undefined lanes => one without, which the rules for scalars know.
 pub(super) fn complete_splat(c: &mut Combiner, n: &Node) -> Option<Value> {
-    require(c.op(n.b) == Op::ConstVector && !matches!(n.op, Op::Shuffle | Op::Phi))?;
+    require(c.op(n.b) == Op::ConstVector && !c.is_unary(n.value) && !matches!(n.op, Op::Shuffle | Op::Phi))?;
     let bits = c.f.splat(n.b)?.bits;
     let whole = c.f.constant(c.ty(n.b), bits);
     Some(c.set_operand(n.value, 1, whole))
