@@ -53,7 +53,8 @@ pub fn evaluate(
     operands: &[&Datum],
     choices: &mut Choices,
 ) -> Result<SmallVec<[Datum; 2]>, Failure> {
-    if !data.op.is_pure() {
+    // The compiler answers its questions, also those about poison.
+    if !data.op.is_pure() || matches!(data.op, Op::IsConstant | Op::ObjectSize) {
         return Err(Failure::NotDetermined);
     }
     if let Some(whole) = vectors::evaluate(data, operands, choices)? {
