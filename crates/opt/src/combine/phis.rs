@@ -71,10 +71,18 @@ pub(super) fn through_phi(c: &mut Combiner, n: &Node) -> Option<Value> {
         results.push(match c.op(operand) {
             Op::Const if !is_test => c.evaluate(data, operands)?,
             Op::Const => c.remake(n.value, operands),
+            // Parallel edges must bring the new phi one value.
+            _ if let Some(earlier) = earlier_index(c, n.a, index) => results[earlier],
             _ => c.in_front_of(c.f.next(operand).unwrap_or(operand), |c| c.remake(n.value, operands)),
         });
     }
     Some(c.f.add_phi(block, n.ty, &results))
+}
+
+/// Where else, before `index`, a phi has that operand, which must have few uses.
+fn earlier_index(c: &Combiner, phi: Value, index: usize) -> Option<usize> {
+    let own_uses = c.f.uses(c.f.operand(phi, index)).filter(|&slot| c.f.user(slot) == phi);
+    own_uses.map(|slot| c.f.operand_index(slot)).find(|&other| other < index)
 }
 
 /// `phi (zext b), 0` => `zext (phi b, false)`, for a `bool` that is held in a byte.
