@@ -216,6 +216,26 @@ fn debug_information_changes_no_code_and_depends_on_no_thread() {
     );
 }
 
+/// The mask becomes its negation, and the sum gets fewer lanes.
+#[test]
+fn vector_idioms_show_no_changed_value() {
+    let source = "typedef int v4 __attribute__((vector_size(16)));
+        typedef int v8 __attribute__((vector_size(32)));
+        typedef short s8 __attribute__((vector_size(16)));
+        #define WIDE(x) __builtin_convertvector(x, v8)
+        v4 count(v4 a, v4 b, v4 sum) {
+            v4 changed = (a < b) & 1;
+            return sum + changed;
+        }
+        int dot(s8 a, s8 b, s8 c, s8 d) {
+            v8 changed = WIDE(a) * WIDE(b) + WIDE(c) * WIDE(d);
+            return __builtin_reduce_add(changed);
+        }";
+    let scratch = Scratch::new().with("idioms.c", source);
+    let entries = scratch.run("graver cc -g -O2 -c idioms.c -o idioms.o; llvm-dwarfdump-22 --name=changed idioms.o");
+    assert!(entries.contains("DW_TAG_variable") && !entries.contains("DW_OP_reg"), "{entries}");
+}
+
 #[test]
 fn bindings_change_no_code() {
     let (scratch, _) = with_program("algorithms.c");

@@ -71,7 +71,7 @@ impl Rewriter<'_> {
         if f.op(sum) == Op::Add {
             let ty = f.ty(sum);
             let other = f.operand(sum, 1 - f.operand_index(slot));
-            f.set_data(extension, NodeData::new(Op::SExt, ty));
+            f.redefine(extension, NodeData::new(Op::SExt, ty));
             f.set_data(sum, NodeData::new(Op::Sub, ty));
             f.set_operands(sum, &[other, extension]);
         }

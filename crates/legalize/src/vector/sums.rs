@@ -64,7 +64,7 @@ impl Rewriter<'_> {
         for node in web {
             let op = self.f.op(node);
             if op != Op::ReduceAdd {
-                self.f.set_data(node, NodeData::new(op, narrow));
+                self.f.redefine(node, NodeData::new(op, narrow));
             } else if narrow.element() != total {
                 self.move_before(node);
                 let wide = self.node(NodeData::new(op, narrow.element()), &[self.f.operand(node, 0)]);

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::{Anchor, Binding, Bindings, BoundOperand};
 use crate::debug::VariableId;
-use crate::{Block, Function, Op, Value};
+use crate::{Block, Function, NodeData, Op, Value};
 
 /// So many bindings of a removed block go on to its successors, and so many removed blocks are searched for those.
 const MAX_INHERITED: usize = 64;
@@ -110,6 +110,13 @@ impl Function {
     #[inline]
     pub fn distrust_edits(&mut self, is_on: bool) -> bool {
         self.bindings.as_mut().is_some_and(|table| std::mem::replace(&mut table.is_wary, is_on))
+    }
+
+    /// As [`Function::set_data`], for an instruction that comes to compute another value, and so loses its variables.
+    pub fn redefine(&mut self, node: Value, data: NodeData) {
+        let was_wary = self.distrust_edits(true);
+        self.set_data(node, data);
+        self.distrust_edits(was_wary);
     }
 
     /// Makes the variables that `blocks` assign unknown from the end of `from`.
