@@ -255,3 +255,14 @@ pub fn folding_cases(n: usize) -> [String; 2] {
         switch i64 %key, label %done [{cases}]\n{bodies}done:\nret i64 %key\n"
     ))
 }
+
+/// For the combiner: each link of a chain could move through a wide phi of constants.
+pub fn chain_after_a_wide_phi(n: usize) -> [String; 2] {
+    let cases = each(n, "i64 #001, label %b#");
+    let arms = each(n, "b#:\nbr label %join");
+    let incoming = list(n, "[ #, %b# ]");
+    let chain = each(n, "%m# = mul i64 %v#, #3\n%v^ = xor i64 %m#, ^");
+    alone(format!(
+        "switch i64 %x, label %join [\n{cases}]\n{arms}join:\n%v0 = phi i64 [ 1, %entry ], {incoming}\n{chain}ret i64 %v{n}\n"
+    ))
+}

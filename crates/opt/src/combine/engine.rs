@@ -15,6 +15,8 @@ use super::{Phase, rules};
 use crate::Context;
 
 const FUEL_PER_NODE: usize = 32;
+/// How many operands of wide phis a run may compute anew.
+const MAX_WIDE_PHI_WORK: usize = 1 << 15;
 
 /// The instruction that a rule is asked about.
 #[derive(Clone, Copy)]
@@ -82,6 +84,8 @@ pub(super) struct Combiner<'a, 'cx> {
     /// The last few `Assume`s that the sweep has met.
     pub assumptions: &'a mut Vec<Value>,
     pub witness: Option<Box<Witness<'cx>>>,
+    /// What is left of [`MAX_WIDE_PHI_WORK`].
+    pub wide_phi_work: usize,
     worklist: &'a mut Worklist,
     fuel: usize,
     has_dominators: bool,
@@ -113,8 +117,19 @@ pub(super) fn run(f: &mut Function, cx: &mut Context, phase: Phase, only_new: bo
     let anchor = f.terminator(Function::ENTRY);
     let fuel = FUEL_PER_NODE * f.value_count();
     let witness = cx.rewrites.watcher().map(Witness::new);
-    let mut combiner =
-        Combiner { f, cx, phase, anchor, cache, assumptions, witness, worklist, fuel, has_dominators: false };
+    let mut combiner = Combiner {
+        f,
+        cx,
+        phase,
+        anchor,
+        cache,
+        assumptions,
+        witness,
+        wide_phi_work: MAX_WIDE_PHI_WORK,
+        worklist,
+        fuel,
+        has_dominators: false,
+    };
     for &block in blocks.iter() {
         nodes.clear();
         nodes.extend(combiner.f.nodes(block));

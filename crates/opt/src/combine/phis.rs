@@ -64,6 +64,10 @@ pub(super) fn through_phi(c: &mut Combiner, n: &Node) -> Option<Value> {
     let block = c.f.block(n.a);
     let data = c.f.data(n.value);
     let count = c.f.operands(n.a).len();
+    // Each link of a chain of operations makes the whole phi anew.
+    if count > MAX_OPERANDS {
+        c.wide_phi_work = c.wide_phi_work.checked_sub(count)?;
+    }
     let mut results: SmallVec<[Value; 8]> = SmallVec::with_capacity(count);
     for index in 0..count {
         let operand = c.f.operand(n.a, index);
