@@ -159,3 +159,34 @@ fn mistakes_are_located() {
         assert_contains(&message, "a.ll:8:");
     }
 }
+
+#[test]
+fn a_reference_stays_in_a_variable_only_if_the_runtime_has_its_address() {
+    let cases = [
+        ("", "%array", true),
+        ("call void @llvm.memset.p0.i64(ptr %array, i8 0, i64 3200, i1 false)", "%array", true),
+        ("%either = select i1 %c, ptr %array, ptr %other", "%either", true),
+        ("call void @add_roots(ptr %array)", "%array", false),
+        ("%either = select i1 %c, ptr %array, ptr %other\ncall void @add_roots(ptr %either)", "%array", false),
+    ];
+    for (line, source, is_refused) in cases {
+        let scratch = with_module(&format!(
+            r#"declare void @add_roots(ptr)
+            define ptr addrspace(1) @f(ptr addrspace(1) %object, i64 %i, i64 %j, i1 %c, ptr %other) gc "graver" {{
+              %array = alloca [400 x ptr addrspace(1)]
+              {line}
+              %to = getelementptr ptr addrspace(1), ptr %array, i64 %i
+              store ptr addrspace(1) %object, ptr %to
+              call void @collect()
+              %from = getelementptr ptr addrspace(1), ptr {source}, i64 %j
+              %found = load ptr addrspace(1), ptr %from
+              ret ptr addrspace(1) %found
+            }}"#
+        ));
+        if is_refused {
+            assert_contains(&scratch.fail(1, "graver compile a.ll -o a.o"), "must stay in memory");
+        } else {
+            scratch.run("graver compile a.ll -o a.o");
+        }
+    }
+}

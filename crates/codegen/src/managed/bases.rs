@@ -3,8 +3,8 @@
 //! A phi or a select of derived pointers becomes one of bases plus one of offsets. Afterwards, following `PtrAdd`s back
 //! from any managed pointer leads to the start of its object, and no managed pointer holds arbitrary bits.
 
-use graver_ir::analysis::Analyses;
-use graver_ir::{Diagnostic, EntitySet, Flags, Function, Op, Type, Value};
+use graver_ir::analysis::{Analyses, BlockOrder};
+use graver_ir::{Diagnostic, EntitySet, Flags, Function, Op, Payload, RuntimeFn, Type, Value};
 use rustc_hash::FxHashMap;
 
 /// Phis that merge just one base are removed in this many rounds.
@@ -17,11 +17,8 @@ pub(crate) fn run(f: &mut Function, analyses: &mut Analyses) -> Result<(), Diagn
     if let Some(vector) = f.values().find(|&it| f.ty(it).is_managed() && f.ty(it).is_vector() && f.has_uses(it)) {
         return Err(Diagnostic::unsupported(f.loc(vector), "a vector of references in a function with a collector"));
     }
+    check_variables(f, analyses.order(f))?;
     for &node in &pointers {
-        if f.op(node) == Op::Load && is_private_variable(f, f.operand(node, 0)) {
-            let what = "in a function with a collector, a reference in a variable that must stay in memory";
-            return Err(Diagnostic::unsupported(f.loc(node), what));
-        }
         for index in 0..f.operands(node).len() {
             let operand = f.operand(node, index);
             if f.is_undef_or_poison(operand) && f.ty(operand).is_managed() && !f.op(node).is_call() {
@@ -40,25 +37,57 @@ pub(crate) fn run(f: &mut Function, analyses: &mut Analyses) -> Result<(), Diagn
     Ok(())
 }
 
-/// The runtime can't know of such a variable, so nothing would update it.
-fn is_private_variable(f: &Function, mut address: Value) -> bool {
-    while f.op(address) == Op::PtrAdd {
-        address = f.operand(address, 0);
-    }
-    if f.op(address) != Op::Alloca {
-        return false;
-    }
-    let mut pending = vec![address];
-    while let Some(pointer) = pending.pop() {
-        for slot in f.uses(pointer) {
-            match (f.op(f.user(slot)), f.operand_index(slot)) {
-                (Op::PtrAdd, 0) => pending.push(f.user(slot)),
-                (Op::Load | Op::Store | Op::LifetimeStart | Op::LifetimeEnd, 0) => {}
-                _ => return false,
-            }
+/// The runtime can't know of a variable whose address is passed nowhere, so nothing would update a reference in it.
+fn check_variables(f: &Function, order: &BlockOrder) -> Result<(), Diagnostic> {
+    let mut variables: Vec<Value> = f.values().filter(|&it| matches!(f.op(it), Op::Alloca | Op::DynAlloca)).collect();
+    let addresses = addresses_in(f, &variables);
+    let is_passed = |&address: &Value| f.uses(address).any(|slot| passes_on(f, f.user(slot), f.operand_index(slot)));
+    let mut pending: Vec<Value> = addresses.iter().filter(is_passed).collect();
+    let mut passed = EntitySet::new();
+    while let Some(address) = pending.pop() {
+        if addresses.contains(address) && passed.insert(address) && derives_address(f.op(address)) {
+            pending.extend_from_slice(f.operands(address));
         }
     }
-    true
+    variables.retain(|&variable| !passed.contains(variable));
+    let private = addresses_in(f, &variables);
+    let loads_reference = |&node: &Value| {
+        f.op(node).info().payload == Payload::Memory
+            && f.results(node).any(|result| f.ty(result).is_managed())
+            && private.contains(f.operand(node, 0))
+    };
+    let what = "in a function with a collector, a reference in a variable that must stay in memory";
+    match order.blocks().iter().flat_map(|&block| f.nodes(block)).find(loads_reference) {
+        Some(load) => Err(Diagnostic::unsupported(f.loc(load), what)),
+        None => Ok(()),
+    }
+}
+
+/// The pointers that may point into one of `variables`.
+fn addresses_in(f: &Function, variables: &[Value]) -> EntitySet<Value> {
+    let mut addresses = EntitySet::new();
+    let mut pending = variables.to_vec();
+    while let Some(address) = pending.pop() {
+        if addresses.insert(address) {
+            pending.extend(f.users(address).filter(|&user| derives_address(f.op(user))));
+        }
+    }
+    addresses
+}
+
+fn derives_address(op: Op) -> bool {
+    matches!(op, Op::PtrAdd | Op::PtrMask | Op::Phi | Op::Select | Op::Freeze)
+}
+
+/// Whether the runtime may come to know the address that is operand `index` of `user`.
+fn passes_on(f: &Function, user: Value, index: usize) -> bool {
+    const BULK: [RuntimeFn; 3] = [RuntimeFn::MEMSET, RuntimeFn::MEMCPY, RuntimeFn::MEMMOVE];
+    match f.op(user) {
+        Op::ICmp | Op::Prefetch | Op::LifetimeStart | Op::LifetimeEnd | Op::MemCopy | Op::MemMove => false,
+        Op::Call => !f.as_runtime(f.operand(user, 0)).is_some_and(|callee| BULK.contains(&callee)),
+        op if op.info().payload == Payload::Memory => index != 0,
+        op => !derives_address(op),
+    }
 }
 
 /// The phis and selects that may yield a derived pointer.
