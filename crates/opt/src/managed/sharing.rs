@@ -150,7 +150,9 @@ impl Sharing {
     fn shared_by(&self, module: &Module, f: &Function, node: Value) -> Objects {
         let operands = f.operands(node);
         let (exposed, may_share_others) = match (f.op(node), module.role(f, node)) {
-            (Op::Load | Op::ICmp | Op::Prefetch, _) | (_, Some(Role::Pure)) => return 0,
+            (Op::Load | Op::ICmp | Op::Prefetch, _) => return 0,
+            // An object is not followed through several results.
+            (_, Some(Role::Pure)) if f.result_count(node) <= 1 => return 0,
             _ if is_alias(module, f, node) => return 0,
             (Op::Store, _) => (&operands[1..], !f.is_constant(operands[1]) && f.ty(operands[1]).total_bits() >= 32),
             (_, Some(Role::Barrier | Role::OldBarrier | Role::Poll)) => (f.state_values(node), f.has_state(node)),
