@@ -7,6 +7,7 @@ use graver_ir::{Function, Module, Op, Role, SymbolId, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::promise_the_same;
 use crate::Rewrites;
 
 /// The most phis that can be unboxed together.
@@ -39,7 +40,7 @@ pub(super) fn unbox_phi(module: &Module, f: &mut Function, phi: Value, consumer:
 }
 
 /// The phis that feed `first`, one of the calls that feed those, and its callee. `None` unless all those calls are
-/// of one pure operation of one argument.
+/// of one pure operation of one argument, and promise the same.
 fn find_web(module: &Module, f: &Function, first: Value) -> Option<(SmallVec<[Value; 4]>, Value, SymbolId)> {
     let mut phis = SmallVec::from_elem(first, 1);
     let mut model = None::<(Value, SymbolId)>;
@@ -52,8 +53,8 @@ fn find_web(module: &Module, f: &Function, first: Value) -> Option<(SmallVec<[Va
                     return None;
                 }
                 let callee = f.callee(operand)?;
-                let (_, producer) = *model.get_or_insert((operand, callee));
-                if callee != producer {
+                let (known, producer) = *model.get_or_insert((operand, callee));
+                if callee != producer || !promise_the_same(f, known, operand) {
                     return None;
                 }
             } else if !phis.contains(&operand) {

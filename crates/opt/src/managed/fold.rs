@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::boxes::{sink_into_exits, unbox_phi};
-use super::{after_return, remove_call};
+use super::{after_return, promise_the_same, remove_call};
 use crate::{Context, Pass};
 
 /// The search from a barrier back to its object's allocation passes at most this many nodes.
@@ -42,7 +42,9 @@ impl Pass for FoldOperations {
                 Role::OldBarrier => is_young(cx.module, f, call).then(SmallVec::new),
                 Role::Once => {
                     let key = SmallVec::from(&f.operands(call)[..=f.call_args(call).len()]);
-                    let earlier = self.done.get(&key).filter(|&&(_, block)| dominators.dominates(block, f.block(call)));
+                    let earlier = self.done.get(&key).filter(|&&(earlier, block)| {
+                        dominators.dominates(block, f.block(call)) && promise_the_same(f, earlier, call)
+                    });
                     let results = earlier.map(|&(earlier, _)| f.results(earlier).collect());
                     if results.is_none() {
                         self.done.insert(key, (call, f.block(after_return(f, call))));

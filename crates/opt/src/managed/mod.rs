@@ -44,6 +44,13 @@ fn remove_call(f: &mut Function, call: Value) {
     }
 }
 
+/// Whether two calls of one operation say the same of their arguments and results, so that one can stand for the other.
+fn promise_the_same(f: &Function, first: Value, second: Value) -> bool {
+    f.flags(first) == f.flags(second)
+        && f.call_site(first).result_attrs == f.call_site(second).result_attrs
+        && f.listed_arg_attrs(first) == f.listed_arg_attrs(second)
+}
+
 /// The first node that runs once a call has returned.
 fn after_return(f: &Function, call: Value) -> Value {
     f.next(call).unwrap_or_else(|| f.first_ordinary_node(f.succs(f.block(call))[0].block))
