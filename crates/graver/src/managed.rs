@@ -122,6 +122,8 @@ impl Module {
         }
         let (role, header_bytes) = match role {
             Role::Opaque => (ir::Role::Opaque, 0),
+            // The optimizer would take the copies for unread, or for unwritten.
+            Role::Pure | Role::Poll if self.uses_callers_copies(id) => (ir::Role::Opaque, 0),
             Role::Pure => (ir::Role::Pure, 0),
             Role::Once => (ir::Role::Once, 0),
             Role::Allocate { header_bytes } => (ir::Role::Allocate, header_bytes),

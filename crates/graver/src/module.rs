@@ -283,8 +283,7 @@ impl Module {
     pub fn add_attribute(&mut self, function: Symbol, attribute: Attribute) -> Result<(), Error> {
         let (id, declaration) = located(self.declaration(function))?;
         let mut attrs = declaration.attrs | attribute.inner();
-        if self.c_functions.get(&id).is_some_and(CFunction::has_aggregates) {
-            // Such a function reads and writes its caller's copies, whatever it does in C.
+        if self.uses_callers_copies(id) {
             attrs -= FnAttrs::NO_READ | FnAttrs::NO_WRITE;
         }
         if attrs.contains(FnAttrs::ALWAYS_INLINE | FnAttrs::NO_INLINE) {
@@ -295,6 +294,12 @@ impl Module {
             body.attrs |= attrs;
         }
         Ok(())
+    }
+
+    /// Whether a function has a C signature by which it reads or writes its caller's memory, whatever it does in C.
+    pub(crate) fn uses_callers_copies(&self, function: SymbolId) -> bool {
+        let c_function = self.c_functions.get(&function).zip(self.bound_platform);
+        c_function.is_some_and(|(c, platform)| c.lower(&platform, &[]).expect("it was declared").has_copies())
     }
 
     /// Has a function without parameters run before `main`, or by [`Code::construct`](crate::Code::construct).

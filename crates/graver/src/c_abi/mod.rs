@@ -117,11 +117,6 @@ pub(crate) fn check_unnamed(ty: &CType, platform: &Platform) -> Result<(), Strin
 }
 
 impl CFunction {
-    /// Whether a call may pass or return a struct or a union.
-    pub(crate) fn has_aggregates(&self) -> bool {
-        self.is_variadic || self.params.iter().chain(&self.result).any(|ty| ty.scalar().is_none())
-    }
-
     pub(crate) fn lower(&self, platform: &Platform, unnamed: &[CType]) -> Result<Lowered, String> {
         let abi = platform.abi;
         self.params.iter().chain(&self.result).try_for_each(|ty| check(ty, platform))?;
@@ -151,6 +146,13 @@ fn in_memory(flags: ParamFlags, ty: &CType, align: u64) -> Param {
 }
 
 impl Lowered {
+    /// Whether a call may pass or return a value through a copy in the caller's memory.
+    pub(crate) fn has_copies(&self) -> bool {
+        let mut values = self.params.iter().chain(&self.result);
+        self.signature.is_variadic
+            || values.any(|(_, transfer)| matches!(transfer, Transfer::InMemory | Transfer::ByAddress))
+    }
+
     fn set_result(&mut self, ty: &CType, abi: AbiName) {
         let transfer = result_transfer(ty, abi);
         let signature = &mut self.signature;

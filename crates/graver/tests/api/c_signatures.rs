@@ -2,7 +2,8 @@
 
 use std::fmt::Write;
 
-use graver::{Builder, CType, Callee, Compiler, Global, Module, OptLevel, Signature, Symbol, Type, Value};
+use graver::managed::Role;
+use graver::{Attribute, Builder, CType, Callee, Compiler, Global, Module, OptLevel, Signature, Symbol, Type, Value};
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
@@ -337,4 +338,22 @@ fn a_module_stays_with_the_target_whose_rules_it_follows() {
     let optimized = Compiler::new().optimize(module).unwrap();
     let error = Compiler::new().target("x86_64-linux-gnu").object(optimized).unwrap_err();
     assert!(error.message().contains("built for aarch64"), "{error}");
+}
+
+#[test]
+fn a_function_that_is_passed_a_copy_is_not_pure() {
+    let triple = CType::structure([CType::from(Type::I64).array(3)]);
+    let cases = [
+        ("x86_64-linux-gnu", CType::from(Type::I128), true),
+        ("x86_64-pc-windows-gnu", CType::from(Type::I128), false),
+        ("x86_64-linux-gnu", triple, false),
+    ];
+    for (target, ty, is_pure) in cases {
+        let mut module = Module::for_target(target).unwrap();
+        let f = module.declare_function("f", &Signature::c(&[ty], Some(Type::I64.into()))).unwrap();
+        module.add_attribute(f, Attribute::Pure).unwrap();
+        module.set_role(f, Role::Pure).unwrap();
+        let text = module.to_string();
+        assert_eq!([text.contains("memory(none)"), text.contains("\"pure\"")], [is_pure; 2], "{text}");
+    }
 }
