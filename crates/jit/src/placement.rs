@@ -214,6 +214,10 @@ impl Placement {
     }
 
     fn reserve(&mut self, size: u64, align: u64) -> Result<usize, LinkError> {
+        // The padding takes pages too, and the pool has no run of 4 GiB.
+        if align > MAX_SIZE as u64 {
+            return Err(LinkError::Unsupported("an alignment of 2 GiB or more".into()));
+        }
         let offset = self.size.next_multiple_of(align as usize);
         self.size = offset.saturating_add(size as usize);
         self.align = self.align.max(align as usize);

@@ -226,3 +226,9 @@ fn panics_cross_many_modules_while_others_come_and_go() {
     });
     unwind_all(&passing);
 }
+
+#[test]
+fn the_greatest_alignment_is_refused() {
+    let error = new_jit().add(parse("define void @f() align 4294967296 { ret void }")).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Unsupported, "{error}");
+}
