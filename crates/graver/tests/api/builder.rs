@@ -115,6 +115,67 @@ fn computed_goto_and_variables_that_start_at_zero() {
 }
 
 #[test]
+fn a_variable_is_in_memory_only_across_calls_and_blocks() {
+    // The numbers of loads and stores, when `between` runs after the first `set`.
+    let accesses = |between: &dyn Fn(&mut Builder)| {
+        let module = build(&[I64], &[I64], |b| {
+            let x = b.param(0);
+            let variable = b.variable(I64);
+            b.set(variable, x);
+            between(b);
+            let (first, second) = (b.get(variable), b.get(variable));
+            let sum = b.add(first, second);
+            b.set(variable, sum);
+            let result = b.get(variable);
+            b.ret(&[result]);
+        });
+        let module = module.unwrap();
+        let text = module.to_string();
+        check_module(module, &[(3, 6)]);
+        ["load i64", "store i64"].map(|access| text.matches(access).count())
+    };
+    assert_eq!(accesses(&|_| {}), [0, 1]);
+    let call_labs = |b: &mut Builder| {
+        let labs = b.declare_function("labs", &Signature::new(&[I64], &[I64])).unwrap();
+        b.call(labs, &[b.param(0)]);
+    };
+    assert_eq!(accesses(&call_labs), [1, 2]);
+    let go_on = |b: &mut Builder| {
+        let next = b.block();
+        b.jump(next);
+        b.switch_to(next);
+    };
+    assert_eq!(accesses(&go_on), [1, 2]);
+}
+
+#[test]
+fn variables_in_blocks_that_are_filled_in_turns() {
+    check(&[(3, 12)], |b, x| {
+        let (entry, last) = (b.current_block(), b.block());
+        let early = b.variable(I64);
+        b.set(early, b.int(I64, 100));
+
+        b.switch_to(last);
+        let late = b.variable(I64);
+        let (first, second) = (b.get(early), b.get(late));
+        let sum = b.add(first, second);
+        b.set(early, sum);
+
+        b.switch_to(entry);
+        let (hundred, zero) = (b.get(early), b.get(late));
+        let three = b.sub(hundred, b.int(I64, 97));
+        let three = b.add(three, zero);
+        b.set(early, x);
+        b.set(late, three);
+        b.jump(last);
+
+        b.switch_to(last);
+        let sum = b.get(early);
+        b.add(sum, sum)
+    });
+}
+
+#[test]
 fn memory_and_atomics() {
     check(&[(1, 0x0101_0101_0101_0102)], |b, x| {
         let slot = b.stack_slot(32, 16);
