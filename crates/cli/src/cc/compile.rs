@@ -86,8 +86,7 @@ fn front_end(job: &Job, flags: &[&str]) -> Job {
 
 /// Only debug information says which line is to blame. If the job asked for none, it fails once more, with line tables.
 fn with_source_line(job: &Job, session: &mut Session, failure: Failure) -> Failure {
-    let can_read_again = job.args.last().is_some_and(|input| Path::new(input).is_file());
-    if failure.diagnostic.origin().is_some() || failure.diagnostic.function().is_none() || !can_read_again {
+    if failure.diagnostic.origin().is_some() || failure.diagnostic.function().is_none() || !job.can_read_again() {
         return failure;
     }
     let flags = [LINE_TABLES, &["-w"]].concat();

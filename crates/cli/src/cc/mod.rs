@@ -22,6 +22,7 @@ use graver_driver::ErrorKind;
 use crate::flags::all_cores;
 use crate::lto::WholeProgramLink;
 use crate::{Result, cannot_run, error, failure_status, fallback, say};
+use flags::Request;
 use own_flags::OwnFlags;
 use plan::Job;
 use shortcut::{Outcome, PlainCommand};
@@ -165,7 +166,14 @@ fn run_reporting(job: &Job, own_flags: &OwnFlags, bitcode: Option<Vec<u8>>) -> E
 fn run_one(job: &Job, own_flags: &OwnFlags, bitcode: Option<Vec<u8>>) -> Result<bool> {
     if job.needs_back_end() {
         match compile::run(job, own_flags, bitcode) {
-            Err(error) if fallback::applies_to(&error) => say(fallback::warning(&job.input_name(), &error)),
+            Err(refusal) if fallback::applies_to(&refusal) => {
+                // A flag is refused before the source is read.
+                if !job.can_read_again() && Request::of(job).is_ok() {
+                    let message = format!("{}, and LLVM can't read the source a second time", refusal.message());
+                    return Err(error(ErrorKind::System, message));
+                }
+                say(fallback::warning(&job.input_name(), &refusal));
+            }
             outcome => return outcome,
         }
     }

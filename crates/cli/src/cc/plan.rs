@@ -1,6 +1,7 @@
 //! The jobs that clang's driver would run, and how to run one.
 
 use std::ffi::{OsStr, OsString};
+use std::path::Path;
 use std::process::{Output, Stdio};
 
 use crate::{Result, cannot_run, response_files};
@@ -71,6 +72,11 @@ impl Job {
     /// What messages call the source.
     pub fn input_name(&self) -> String {
         self.value_of("-main-file-name").map_or("the input".into(), |name| name.to_string_lossy().into_owned())
+    }
+
+    /// A pipe gives its text only once.
+    pub fn can_read_again(&self) -> bool {
+        self.args.last().is_some_and(|input| input == "/dev/null" || input != "-" && Path::new(input).is_file())
     }
 
     /// Runs the job with our standard input and error.

@@ -170,4 +170,6 @@ fn a_c_file_falls_back_only_if_asked() {
     assert_contains(&refusal, "`exotic(int)`");
     assert_contains(&refusal, "GRAVER_FALLBACK=1");
     assert_contains(&scratch.fail(0, "GRAVER_FALLBACK=1 graver c++ a.cpp; ./a.out"), "warning: a.cpp is left to LLVM");
+    assert_contains(&scratch.fail(1, "cat a.cpp | GRAVER_FALLBACK=1 graver c++ -x c++ -c -"), "a second time");
+    scratch.run("cat a.cpp | GRAVER_FALLBACK=1 graver c++ -femulated-tls -x c++ - -o piped; ./piped");
 }
