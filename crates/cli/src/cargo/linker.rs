@@ -152,11 +152,12 @@ impl Link {
 }
 
 /// rustc passes a very long command as `@file`, with an argument on each line and a backslash before each space and
-/// backslash.
+/// backslash. A file of the user's has the linker's syntax, and is left to it.
 fn expand_response_files(args: &[OsString]) -> Result<Vec<OsString>> {
     let mut words = Vec::new();
     for arg in args {
-        let Some(path) = arg.to_str().and_then(|arg| arg.strip_prefix('@')) else {
+        let path = arg.to_str().and_then(|arg| arg.strip_prefix('@'));
+        let Some(path) = path.filter(|path| path.ends_with("/linker-arguments")) else {
             words.push(arg.clone());
             continue;
         };

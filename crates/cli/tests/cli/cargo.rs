@@ -108,6 +108,13 @@ fn the_users_tools_still_run_and_a_new_graver_rebuilds() {
 }
 
 #[test]
+fn the_users_response_file_is_left_to_the_linker() {
+    let scratch = workspace().with("options", "-lm -Wl,-soname,libchosen.so");
+    scratch.run(&isolated("RUSTFLAGS=-Clink-arg=@$PWD/options cargo graver build -p shapes"));
+    assert_contains(&scratch.run("readelf -d target/graver/debug/libshapes.so"), "[libchosen.so]");
+}
+
+#[test]
 fn a_stated_target_benchmarks_and_installation_work() {
     let scratch = workspace();
     let target = format!("{}-unknown-linux-gnu", std::env::consts::ARCH);
