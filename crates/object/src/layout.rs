@@ -161,7 +161,10 @@ fn declare<'m>(
         _ => SymbolType::Unknown,
     };
     // A private function keeps its name, for profilers.
-    entry.is_temporary = is_label || symbol.linkage == Linkage::Private && symbol.as_function().is_none();
+    let is_nameless = symbol.linkage == Linkage::Private && symbol.as_function().is_none();
+    // Only an entry in the symbol table tells the linker for Mach-O to keep a definition.
+    let needs_entry = format == ObjectFormat::MachO && symbol.is_retained_by_linker;
+    entry.is_temporary = is_label || is_nameless && !needs_entry;
     entry.is_final =
         !module.is_executable && symbol.is_dso_local && symbol.linkage == Linkage::External && symbol.comdat.is_none();
     Ok(entry)

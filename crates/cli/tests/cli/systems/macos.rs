@@ -45,7 +45,8 @@ fn the_linker_can_drop_and_reorder_each_definition() {
         @first = constant i32 7
         @dropped = constant i32 8
         @kept = constant i32 9
-        @llvm.used = appending global [1 x ptr] [ptr @kept], section "llvm.metadata"
+        @nameless = private constant [12 x i8] c"kept unnamed"
+        @llvm.used = appending global [2 x ptr] [ptr @kept, ptr @nameless], section "llvm.metadata"
         @second = private constant [2 x i32] [i32 1, i32 30]
         @inside = alias i32, getelementptr (i8, ptr @second, i64 4)
         @"\01unprefixed" = global i32 5, section "__DATA,__own,regular,no_dead_strip"
@@ -73,6 +74,7 @@ fn the_linker_can_drop_and_reorder_each_definition() {
         scratch.link_and_run(target, "-order_file order a.o", "");
         let names = scratch.run("llvm-nm-22 -j a.exe");
         assert!(names.contains("_kept") && names.contains("\nunprefixed") && !names.contains("_dropped"), "{names}");
+        scratch.run("grep -q 'kept unnamed' a.exe");
     }
 }
 
