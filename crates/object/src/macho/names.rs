@@ -85,14 +85,18 @@ impl Specifier {
     }
 }
 
-/// The lists of functions are known by their names too.
+/// Linkers join sections by name, so these have their type whether or not a specifier gives it.
 fn usual_type(segment: [u8; NAME_BYTES], section: [u8; NAME_BYTES]) -> SectionType {
-    match section {
-        _ if Some(segment) != padded(b"__DATA") => macho::S_REGULAR,
-        _ if Some(section) == padded(b"__mod_init_func") => macho::S_MOD_INIT_FUNC_POINTERS,
-        _ if Some(section) == padded(b"__mod_term_func") => macho::S_MOD_TERM_FUNC_POINTERS,
-        _ => macho::S_REGULAR,
-    }
+    const KNOWN: [(&str, &str, SectionType); 5] = [
+        ("__TEXT", "__cstring", macho::S_CSTRING_LITERALS),
+        ("__DATA", "__bss", macho::S_ZEROFILL),
+        ("__DATA", "__common", macho::S_ZEROFILL),
+        ("__DATA", "__mod_init_func", macho::S_MOD_INIT_FUNC_POINTERS),
+        ("__DATA", "__mod_term_func", macho::S_MOD_TERM_FUNC_POINTERS),
+    ];
+    let holds = |field: [u8; NAME_BYTES], name: &str| Some(field) == padded(name.as_bytes());
+    let known = KNOWN.into_iter().find(|&(outer, inner, _)| holds(segment, outer) && holds(section, inner));
+    known.map_or(macho::S_REGULAR, |(_, _, section_type)| section_type)
 }
 
 fn look_up<T: Copy>(table: &[(&str, T)], name: &[u8]) -> Option<T> {

@@ -79,6 +79,20 @@ fn the_linker_can_drop_and_reorder_each_definition() {
 }
 
 #[test]
+fn the_usual_sections_are_known_by_name() {
+    let source = r#"__attribute__((section(SECTION), used)) const char named[] = "abc";
+        const char *volatile literal = "abd";
+        int main(void) { return literal[0] != 'a'; }"#;
+    let scratch = Scratch::new().with("a.c", source);
+    for target in Target::MACOS {
+        let compile = format!("graver cc {} -c a.c", target.c_flags());
+        scratch.run(&format!(r#"{compile} '-DSECTION="__TEXT,__cstring"'"#));
+        scratch.link_and_run(target, "a.o", "");
+        assert_contains(&scratch.fail(1, &format!(r#"{compile} '-DSECTION="__DATA,__bss"'"#)), "only zeros");
+    }
+}
+
+#[test]
 fn an_object_names_its_system_and_its_libraries() {
     let module = r#"!llvm.linker.options = !{!0} !0 = !{!"-framework", !"Cocoa"}"#;
     let script = "graver compile --target arm64-apple-macosx14.2 a.ll; llvm-objdump-22 --macho --private-headers a.o";
