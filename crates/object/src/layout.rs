@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use graver_codegen::{Chunk, CompiledFunction, RelocTarget};
 use graver_ir::{
     Align, DataReloc, Diagnostic, EntitySet, Linkage, Loc, Module, PrimaryMap, RuntimeFn, SecondaryMap, Structor,
-    SymbolId, SymbolKind, Temperature, Variable,
+    SymbolId, SymbolKind, Temperature, Variable, Visibility,
 };
 use graver_platform::{
     ObjectFormat, Platform, RelocKind, RuntimeLibrary, SectionFlags, SectionKind, SymbolType, TlsScheme, UnwindFormat,
@@ -165,8 +165,9 @@ fn declare<'m>(
     // Only an entry in the symbol table tells the linker for Mach-O to keep a definition.
     let needs_entry = format == ObjectFormat::MachO && symbol.is_retained_by_linker;
     entry.is_temporary = is_label || is_nameless && !needs_entry;
-    entry.is_final =
-        !module.is_executable && symbol.is_dso_local && symbol.linkage == Linkage::External && symbol.comdat.is_none();
+    // A hidden symbol binds within the library anyway, and `.weak` or objcopy may yet make it replaceable.
+    let is_exported = symbol.linkage == Linkage::External && symbol.visibility != Visibility::Hidden;
+    entry.is_final = !module.is_executable && symbol.is_dso_local && is_exported && symbol.comdat.is_none();
     Ok(entry)
 }
 

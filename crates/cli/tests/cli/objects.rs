@@ -58,6 +58,13 @@ fn every_kind_of_symbol_links() {
 }
 
 #[test]
+fn a_hidden_function_can_be_weakened_afterwards() {
+    let source = "int f(void) { return 1; } int main(void) { return f(); }";
+    let scratch = Scratch::new().with("a.c", source).with("b.c", "int f(void) { return 2; }");
+    scratch.fail(2, "graver cc -fPIC -fvisibility=hidden -c a.c; objcopy -W f a.o; gcc a.o b.c; ./a.out");
+}
+
+#[test]
 fn odd_names_stay_names_in_assembly() {
     let name = r#"@"a b; .byte 1 # */ größe""#;
     let text = format!(
