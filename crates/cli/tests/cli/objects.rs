@@ -77,6 +77,21 @@ fn odd_names_stay_names_in_assembly() {
 }
 
 #[test]
+fn assembly_has_every_relocation_in_its_place() {
+    let module = r#"@pair = global { ptr, i32 } { ptr @pair, i32 7 }
+        @inside = alias i8, getelementptr (i8, ptr @pair, i64 4)
+        define i32 @main() {
+          call void asm sideeffect ".pushsection marks,\22a\22; .reloc ., BFD_RELOC_NONE, puts; .popsection", ""()
+          %r = load volatile i32, ptr getelementptr (i8, ptr @pair, i64 8)
+          ret i32 %r
+        }
+        module asm "own:""#;
+    let scratch = Scratch::new().with("a.ll", module);
+    scratch.fail(7, "graver compile a.ll; gcc a.o; ./a.out");
+    assert_contains(&scratch.run("readelf -rW a.o"), "puts");
+}
+
+#[test]
 fn more_sections_than_a_header_can_count() {
     let variables: String =
         (0..70_000).map(|number| format!("@v{number} = global i32 {}\n", number % 100 + 1)).collect();

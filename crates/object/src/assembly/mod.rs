@@ -292,6 +292,8 @@ impl<'o> SectionWriter<'o, '_> {
             }
         }
         self.write_data(at, self.section.size);
+        // One that changes no bytes may lie at the very end.
+        self.write_relocs(self.section.size as usize, usize::MAX);
         // An alias may lie outside the section.
         self.write_labels(&mut rest, u64::MAX);
     }
@@ -418,9 +420,8 @@ impl<'o> SectionWriter<'o, '_> {
         self.relocs.split_off(..count).unwrap_or_default().to_vec()
     }
 
-    /// Bytes with relocations of any kind.
-    fn write_bytes(&mut self, start: usize, end: usize, comment: &str) {
-        let machine = self.scope.object.machine();
+    /// The relocations before `end`, each as a directive. `start` is the current offset.
+    fn write_relocs(&mut self, start: usize, end: usize) {
         for Reloc { offset, kind, symbol, addend } in self.take_relocs(end) {
             let entry = &self.scope.object.symbols[symbol];
             let target = if kind.needs_only_address() {
@@ -434,8 +435,14 @@ impl<'o> SectionWriter<'o, '_> {
                 self.scope.table_entry(symbol, addend)
             };
             let name = self.scope.object.reloc_name(kind).expect("an object has only relocations that ELF names");
-            _ = writeln!(self.out, "\t.reloc .+{}, {name}, {target}", offset as usize - start);
+            _ = writeln!(self.out, "\t.reloc .{:+}, {name}, {target}", i64::from(offset) - start as i64);
         }
+    }
+
+    /// Bytes with relocations of any kind.
+    fn write_bytes(&mut self, start: usize, end: usize, comment: &str) {
+        let machine = self.scope.object.machine();
+        self.write_relocs(start, end);
         let bytes = &self.section.bytes[start..end];
         // Where an object tells instructions from data, the directive decides which they are.
         let is_words = machine.has_mapping_symbols
@@ -471,6 +478,8 @@ impl<'o> SectionWriter<'o, '_> {
                 Some(RelocKind::Relative { bytes }) => Some((bytes, "-.")),
                 _ => None,
             };
+            // A directive for data has no room for a label or another relocation within its field.
+            let limit = self.relocs.get(1).map_or(end, |next| end.min(next.offset as usize));
             at += match described {
                 _ if self.section.kind == SectionKind::Zeros => self.write_zeros(end - at),
                 _ if zeros > 4 && !is_code => self.write_zeros(zeros),
@@ -479,7 +488,7 @@ impl<'o> SectionWriter<'o, '_> {
                     _ = writeln!(self.out, "\t.ascii \"{}\"", escaped(line));
                     line.len()
                 }
-                Some((size, base)) if !is_code => {
+                Some((size, base)) if !is_code && at + usize::from(size) <= limit => {
                     let Reloc { symbol, addend, .. } = self.take_relocs(at + 1)[0];
                     let directive = ["byte", "short", "long", "quad"][size.ilog2() as usize];
                     _ = writeln!(self.out, "\t.{directive} {}{base}", self.scope.symbol(symbol, addend));
