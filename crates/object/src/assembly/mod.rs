@@ -472,7 +472,8 @@ impl<'o> SectionWriter<'o, '_> {
         while at < end {
             let stop = self.relocs.first().map_or(end, |reloc| end.min(reloc.offset as usize));
             let plain = self.section.bytes.get(at..stop).unwrap_or_default();
-            let zeros = plain.iter().take_while(|&&byte| byte == 0).count();
+            // Code is written a few bytes at a time, and would have its zeros counted again for each line.
+            let zeros = if is_code { 0 } else { plain.iter().take_while(|&&byte| byte == 0).count() };
             let described = match self.relocs.first().map(|reloc| reloc.kind) {
                 Some(RelocKind::Absolute { bytes }) => Some((bytes, "")),
                 Some(RelocKind::Relative { bytes }) => Some((bytes, "-.")),
@@ -482,7 +483,7 @@ impl<'o> SectionWriter<'o, '_> {
             let limit = self.relocs.get(1).map_or(end, |next| end.min(next.offset as usize));
             at += match described {
                 _ if self.section.kind == SectionKind::Zeros => self.write_zeros(end - at),
-                _ if zeros > 4 && !is_code => self.write_zeros(zeros),
+                _ if zeros > 4 => self.write_zeros(zeros),
                 _ if at < stop && !is_code => {
                     let line = &plain[..plain.len().min(48)];
                     _ = writeln!(self.out, "\t.ascii \"{}\"", escaped(line));
