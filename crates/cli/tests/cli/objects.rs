@@ -92,6 +92,14 @@ fn assembly_has_every_relocation_in_its_place() {
 }
 
 #[test]
+fn assembly_cannot_tell_a_symbol_from_a_section_of_its_name() {
+    let source = r#"int setup(void); __attribute__((section("setup"))) int x = 3; int main(void) { return setup(); }"#;
+    let scratch = Scratch::new().with("a.c", source);
+    assert_contains(&scratch.run("graver cc -c a.c; nm a.o"), "U setup");
+    assert_contains(&scratch.fail(1, "graver cc -S a.c"), "both named `setup`");
+}
+
+#[test]
 fn more_sections_than_a_header_can_count() {
     let variables: String =
         (0..70_000).map(|number| format!("@v{number} = global i32 {}\n", number % 100 + 1)).collect();

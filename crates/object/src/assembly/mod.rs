@@ -115,7 +115,17 @@ impl ObjectFile<'_> {
         }
         let mut definitions = vec![Vec::new(); self.sections.len()];
         let is_listed = self.listed_symbols();
+        let section_names: FxHashSet<&[u8]> = self.sections.values().map(|section| &*section.name).collect();
         for (id, symbol) in &self.symbols {
+            // The assembler would take the name for the section's start.
+            if is_listed[id.index()]
+                && !symbol.is_temporary
+                && section_names.contains(&*symbol.name)
+                && let Some(declared) = self.module.symbols.get(id)
+            {
+                let what = format!("in assembly, a symbol and a section both named `{}`", symbol.name.escape_ascii());
+                return Err(Diagnostic::unsupported(declared.loc, what));
+            }
             match symbol.definition {
                 Definition::At(section, offset) => definitions[section.index()].push((offset, id)),
                 _ if is_listed[id.index()] => self.write_declaration(&mut out, id),
