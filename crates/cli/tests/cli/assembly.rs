@@ -128,6 +128,16 @@ fn statements_see_the_assembly_around_them() {
 }
 
 #[test]
+fn module_assembly_may_give_a_section_other_flags() {
+    check_program(
+        r#"asm(".pushsection table,\"aw\"; .p2align 2; .long 1; .popsection");
+        __attribute__((section("table"))) const int entry = 2;
+        extern const int __start_table[];
+        int main(void) { return __start_table[0] + __start_table[1] != 3; }"#,
+    );
+}
+
+#[test]
 fn a_statement_that_needs_its_place_is_refused_in_memory() {
     let scratch = calling(r#"void asm sideeffect ".comm g, 4", ""()"#);
     assert_contains(&scratch.fail(1, "graver run a.ll"), "in memory, inline assembly with the directive `.comm`");

@@ -132,8 +132,9 @@ impl ObjectFile<'_> {
                 _ => {}
             }
         }
-        // A section of ours must not be taken for one that a statement declares, perhaps with other flags.
+        // A section of ours must not be taken for one that other assembly declares, perhaps with other flags.
         let mut seen = self.sections_of_passages();
+        seen.extend(self.sections_shared_with_module_assembly());
         let mut passage_count = 0;
         for ((id, section), mut definitions) in self.sections.iter().zip(definitions) {
             if Some(id) == self.producers {

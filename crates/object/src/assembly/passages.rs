@@ -52,6 +52,15 @@ impl ObjectFile<'_> {
         names
     }
 
+    /// The names of the sections that both a symbol and the module's own assembly choose.
+    pub(super) fn sections_shared_with_module_assembly(&self) -> Vec<&[u8]> {
+        let lines = inline_asm::lines(&self.module.assembly, self.platform.arch.dialect());
+        let switches = lines.iter().filter(|line| matches!(&*line.word, ".section" | ".pushsection"));
+        let declared: FxHashSet<&[u8]> = switches.filter_map(|line| line.words().nth(1)).map(str::as_bytes).collect();
+        let chosen = self.module.symbols.values().filter_map(|symbol| symbol.section.as_deref());
+        chosen.filter(|&name| declared.contains(name)).collect()
+    }
+
     /// The module's own assembly, and what keeps it from changing the rest. `is_standalone` says that the assembler
     /// will get no flags from graver.
     pub(super) fn preamble(&self, is_standalone: bool) -> Vec<u8> {
