@@ -138,6 +138,16 @@ fn module_assembly_may_give_a_section_other_flags() {
 }
 
 #[test]
+fn a_number_of_the_modules_assembly_has_no_slot() {
+    let source = r#"asm(".equ number, 42"); extern char number[]; long f(void) { return (long)number; }"#;
+    let scratch = Scratch::new().with("a.c", source);
+    for target in ["x86_64", "aarch64"] {
+        let script = format!("graver cc --target={target}-linux-gnu -fPIC -c a.c");
+        assert_contains(&scratch.fail(1, &script), "sets to a number");
+    }
+}
+
+#[test]
 fn a_statement_that_needs_its_place_is_refused_in_memory() {
     let scratch = calling(r#"void asm sideeffect ".comm g, 4", ""()"#);
     assert_contains(&scratch.fail(1, "graver run a.ll"), "in memory, inline assembly with the directive `.comm`");

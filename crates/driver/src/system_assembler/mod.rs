@@ -34,16 +34,20 @@ pub(crate) fn assemble_module(object: &ObjectFile, compression: Option<Compressi
     };
     let text = object.to_assembly(None)?;
     let what = "the module's assembly";
-    assemble(&text, object.platform.arch, flags, what, Loc::UNKNOWN)?.map_err(|Complaint { line, message }| {
-        let diagnostic = match line.and_then(|line| object.statement_on_line(&text, line)) {
-            Some(loc) if message.contains(".org backwards") => {
-                refusal(loc, "whose size depends on the statements and the definitions before it")
-            }
-            Some(loc) => Diagnostic::new(loc, format!("{STATEMENT} doesn't assemble: {message}")),
-            None => Diagnostic::new(Loc::UNKNOWN, format!("{what} doesn't assemble: {message}")),
-        };
-        diagnostic.into()
-    })
+    let arch = object.platform.arch;
+    let blame = |Complaint { line, message }| match line.and_then(|line| object.statement_on_line(&text, line)) {
+        Some(loc) if message.contains(".org backwards") => {
+            refusal(loc, "whose size depends on the statements and the definitions before it")
+        }
+        Some(loc) => Diagnostic::new(loc, format!("{STATEMENT} doesn't assemble: {message}")),
+        None => Diagnostic::new(Loc::UNKNOWN, format!("{what} doesn't assemble: {message}")),
+    };
+    let bytes = assemble(&text, arch, flags, what, Loc::UNKNOWN)?.map_err(blame)?;
+    if reader::has_slot_without_symbol(&bytes, arch) {
+        let what = "in position-independent code, the address of a symbol that assembly sets to a number";
+        return Err(Diagnostic::unsupported(Loc::UNKNOWN, what).into());
+    }
+    Ok(bytes)
 }
 
 /// Gives an object file. It fails only if the assembler can't be run; `what` then names the text.

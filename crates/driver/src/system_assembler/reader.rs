@@ -8,10 +8,11 @@ use graver_codegen::inline_asm::{
 };
 use graver_ir::{Align, Visibility};
 use graver_object::elf::{read_reloc_kind, read_section_flags, read_section_kind};
-use graver_platform::{Arch, SectionFlags, SymbolType};
+use graver_platform::{Arch, RelocKind, SectionFlags, SymbolType};
 use object::read::elf::{ElfFile64, ElfSection64, ElfSymbol64, SectionHeader};
 use object::{
-    Architecture, Endianness, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, SectionIndex, elf,
+    Architecture, Endianness, Object, ObjectSection, ObjectSymbol, Relocation, RelocationFlags, RelocationTarget,
+    SectionIndex, elf,
 };
 
 /// With a statement's number, this names its section, and with a subsection's number after that, the subsection.
@@ -92,6 +93,18 @@ pub fn measurement(
         frame_table: frame_table(&file, source)?,
         in_place: Some(InPlace { reason, referents, sections, borrowed }),
     })
+}
+
+/// Whether a relocation asks for the slot of a number. The assembler drops a name that stands for one.
+pub fn has_slot_without_symbol(bytes: &[u8], arch: Arch) -> bool {
+    let Ok(file) = AssembledFile::parse(bytes) else { return false };
+    let is_such = |reloc: Relocation| match (reloc.target(), reloc.flags()) {
+        (RelocationTarget::Absolute, RelocationFlags::Elf { r_type }) => {
+            matches!(read_reloc_kind(arch, r_type), Some(RelocKind::Got(_)))
+        }
+        _ => false,
+    };
+    file.sections().any(|section| section.relocations().any(|(_, reloc)| is_such(reloc)))
 }
 
 /// Such a statement has had a run of its own.
