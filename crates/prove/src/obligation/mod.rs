@@ -110,7 +110,10 @@ impl<'a> Obligation<'a> {
         if pairs.contains(&(node, node)) {
             pairs.extend(before.results(node).skip(1).map(|result| (result, result)));
         }
-        pairs.retain(|&(old, _)| before.has_uses(old));
+        // Of several results, a rule may drop one that is unused.
+        if pairs.len() > 1 {
+            pairs.retain(|&(old, _)| before.has_uses(old));
+        }
         // The new side goes first, so that what both sides share is fixed before the old side may choose.
         let new: Vec<Symbolic> =
             pairs.iter().map(|&(_, new)| self.value(Side::New, (new, None))).collect::<Result<_, _>>()?;

@@ -99,7 +99,8 @@ impl Chooser for EveryWay {
     }
 
     fn number(&mut self, bits: u32) -> i128 {
-        self.pick(1 << bits) as i128
+        // Only `Line::is_narrow` asks for a wider one, and looks no further than the first.
+        self.pick(1 << bits.min(u16::BITS)) as i128
     }
 
     fn wants_flag(&mut self) -> bool {
