@@ -301,3 +301,30 @@ fn an_exception_passes_a_tail_call_that_moved_the_stack() {
         run_at_each_level(target, module, partner);
     }
 }
+
+/// Four words come back in registers by `swiftcc`, and in memory by the C convention of x86-64.
+#[test]
+fn a_tail_call_may_return_by_another_convention() {
+    let module = "define i256 @in_memory(i256 %x) noinline {
+          %r = shl i256 %x, 200
+          ret i256 %r
+        }
+        define swiftcc i256 @in_registers(i256 %x) noinline {
+          %r = tail call i256 @in_memory(i256 %x)
+          ret i256 %r
+        }
+        define i256 @in_memory_again(i256 %x) noinline {
+          %r = tail call swiftcc i256 @in_registers(i256 %x)
+          ret i256 %r
+        }
+        define i32 @main() {
+          %r = call i256 @in_memory_again(i256 5)
+          %top = lshr i256 %r, 200
+          %is_wrong = icmp ne i256 %top, 5
+          %status = zext i1 %is_wrong to i32
+          ret i32 %status
+        }";
+    for target in TARGETS {
+        run_at_each_level(target, module, "");
+    }
+}
