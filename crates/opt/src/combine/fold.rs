@@ -103,6 +103,10 @@ pub(super) fn undefined_operand(c: &mut Combiner, n: &Node) -> Option<Value> {
     if c.op(operand) == Op::Poison {
         return Some(c.f.poison(n.ty));
     }
+    // Programs clear an uninitialized variable by `x ^= x`.
+    if matches!(n.op, Op::Sub | Op::Xor) && n.a == n.b {
+        return Some(c.constant(n.ty, 0));
+    }
     if matches!(n.op, Op::Add | Op::Sub | Op::Xor | Op::Trunc | Op::Bitcast | Op::PtrToInt | Op::IntToPtr) {
         return Some(c.f.undef(n.ty));
     }
