@@ -111,7 +111,9 @@ impl ObjectFile<'_> {
     fn add_split_sections(&mut self, sections: Sections) {
         for (id, contents) in sections.into_iter().filter(|(_, contents)| !contents.is_empty()) {
             let name = id.dwo_name().expect("only such sections are split off");
-            let section = self.add_section(name.into(), SectionKind::Bytes, SectionFlags::EXCLUDED, None);
+            let mut flags = SectionFlags::EXCLUDED;
+            flags.set(SectionFlags::STRINGS, id == gimli::SectionId::DebugStr);
+            let section = self.add_section(name.into(), SectionKind::Bytes, flags, None);
             self.sections[section].size = contents.len() as u64;
             self.sections[section].bytes = contents.bytes;
         }
