@@ -185,7 +185,9 @@ impl BlockLayout {
                 let is_backward = to <= from;
                 let mut priority = match block.succs.len() {
                     _ if traits.contains(InstTraits::JUMP) => frequency * JUMP_BONUS,
-                    2 if traits.contains(InstTraits::READS_FLAGS) && !is_backward => frequency,
+                    2 if traits.intersects(InstTraits::READS_FLAGS | InstTraits::TESTS_REGISTER) && !is_backward => {
+                        frequency
+                    }
                     2 if traits.contains(InstTraits::CALL) && number == block.succs.start => frequency * JUMP_BONUS,
                     _ if traits.contains(InstTraits::ASM_EXITS) && number == block.succs.start => {
                         frequency * JUMP_BONUS

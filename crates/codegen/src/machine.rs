@@ -216,6 +216,8 @@ bitflags::bitflags! {
         /// Target-independent: a terminator that goes to its first successor, or to the one for the label that the
         /// block's assembly has jumped to. Whatever lies between the two runs either way.
         const ASM_EXITS = 1 << 11;
+        /// A conditional branch that tests a register itself, and so reads no flags.
+        const TESTS_REGISTER = 1 << 12;
     }
 }
 

@@ -256,7 +256,7 @@ impl Lowering<'_, '_> {
             };
             if let Some((branch, tested)) = test {
                 let tested = MachineOperand::reg(self.s.reg(tested));
-                return self.plain(oriented(branch), &[tested]);
+                return self.push(oriented(branch), InstTraits::TESTS_REGISTER, RegSet::EMPTY, &[tested]);
             }
             self.condition(value)
         };
