@@ -41,32 +41,11 @@ pub(crate) fn evaluate(data: NodeData, operands: &[&Datum], choices: &mut Choice
             let pick = |index| position(index, 2 * count).and_then(|i| operands[i / count].lanes[i % count].clone());
             Datum::from_lanes(ty, operands[2].lanes.iter().map(pick))
         }
-        op => match reduction_step(op) {
+        op => match op.reduction_step() {
             Some(step) => reduce(NodeData { op: step, ..data }, operands, choices)?,
             None => return Ok(None),
         },
     }))
-}
-
-fn reduction_step(op: Op) -> Option<Op> {
-    Some(match op {
-        Op::ReduceAdd => Op::Add,
-        Op::ReduceMul => Op::Mul,
-        Op::ReduceAnd => Op::And,
-        Op::ReduceOr => Op::Or,
-        Op::ReduceXor => Op::Xor,
-        Op::ReduceSMin => Op::SMin,
-        Op::ReduceSMax => Op::SMax,
-        Op::ReduceUMin => Op::UMin,
-        Op::ReduceUMax => Op::UMax,
-        Op::ReduceFAdd => Op::FAdd,
-        Op::ReduceFMul => Op::FMul,
-        Op::ReduceFMin => Op::MinNum,
-        Op::ReduceFMax => Op::MaxNum,
-        Op::ReduceFMinimum => Op::Minimum,
-        Op::ReduceFMaximum => Op::Maximum,
-        _ => return None,
-    })
 }
 
 /// Combines the lanes of all operands, the starting value first.

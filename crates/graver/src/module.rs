@@ -148,19 +148,13 @@ impl Module {
 
     /// The functions and variables that have names, in the module's order. Intrinsics are left out.
     pub fn symbols(&self) -> impl Iterator<Item = SymbolInfo> {
-        let symbols = &self.unit.module.symbols;
-        let is_listed = |symbol: &&ir::Symbol| !symbol.is_dead && !symbol.name.is_empty() && !is_reserved(&symbol.name);
-        symbols.values().filter(is_listed).map(|symbol| {
-            let mut aliasee = symbol;
-            while let SymbolKind::Alias { target, .. } = aliasee.kind {
-                aliasee = &symbols[target];
-            }
-            SymbolInfo {
-                name: String::from_utf8_lossy(&symbol.name).into_owned(),
-                is_function: aliasee.as_variable().is_none(),
-                is_defined: symbol.is_defined(),
-                is_internal: symbol.linkage.is_local(),
-            }
+        let module = &self.unit.module;
+        let is_listed = |symbol: &ir::Symbol| !symbol.is_dead && !symbol.name.is_empty() && !is_reserved(&symbol.name);
+        module.symbols.iter().filter(move |(_, symbol)| is_listed(symbol)).map(|(id, symbol)| SymbolInfo {
+            name: String::from_utf8_lossy(&symbol.name).into_owned(),
+            is_function: module.aliasee(id).as_variable().is_none(),
+            is_defined: symbol.is_defined(),
+            is_internal: symbol.linkage.is_local(),
         })
     }
 

@@ -185,6 +185,23 @@ impl Builder<'_> {
         self.op(Op::InsertElement, &[vector, element, lane])
     }
 
+    pub fn shuffle(&mut self, sources: [Value; 2], indices: impl Iterator<Item = u32>) -> Value {
+        let indices: SmallVec<[Value; 16]> = indices.map(|index| self.f.constant(Type::I32, index.into())).collect();
+        let ty = self.f.ty(sources[0]).element().vector(indices.len() as u32);
+        let indices = self.f.vector_constant(&indices);
+        self.node(NodeData::new(Op::Shuffle, ty), &[sources[0], sources[1], indices])
+    }
+
+    /// A vector with `scalar` in every lane.
+    pub fn splat(&mut self, scalar: Value, lanes: u32) -> Value {
+        if matches!(self.f.op(scalar), Op::Const | Op::Undef | Op::Poison) {
+            return self.f.vector_constant(&vec![scalar; lanes as usize]);
+        }
+        let poison = self.f.poison(self.f.ty(scalar).vector(lanes));
+        let first = self.insert_lane(poison, scalar, 0);
+        self.shuffle([first, poison], (0..lanes).map(|_| 0))
+    }
+
     pub fn call(
         &mut self,
         callee: Value,

@@ -278,10 +278,7 @@ impl Module {
     /// How another module declares one of this one's symbols. It holds no id.
     pub(crate) fn declaration_of(&self, id: SymbolId) -> Symbol {
         let symbol = &self.symbols[id];
-        let mut aliasee = symbol;
-        while let SymbolKind::Alias { target, .. } = aliasee.kind {
-            aliasee = &self.symbols[target];
-        }
+        let aliasee = self.aliasee(id);
         let kind = match &aliasee.kind {
             SymbolKind::Function(function) => SymbolKind::Function(FunctionDecl {
                 signature: function.signature.clone(),
@@ -348,12 +345,17 @@ impl Module {
         definitions.filter_map(|symbol| Some(symbol.as_function()?.cpu))
     }
 
-    /// Whether the symbol is a thread-local variable, or an alias of one.
-    pub fn is_thread_local(&self, mut symbol: SymbolId) -> bool {
+    /// The symbol itself or, for an alias, the one at the end of its chain.
+    pub fn aliasee(&self, mut symbol: SymbolId) -> &Symbol {
         while let SymbolKind::Alias { target, .. } = self.symbols[symbol].kind {
             symbol = target;
         }
-        self.symbols[symbol].as_variable().is_some_and(|variable| variable.tls.is_some())
+        &self.symbols[symbol]
+    }
+
+    /// Whether the symbol is a thread-local variable, or an alias of one.
+    pub fn is_thread_local(&self, symbol: SymbolId) -> bool {
+        self.aliasee(symbol).as_variable().is_some_and(|variable| variable.tls.is_some())
     }
 }
 

@@ -1,19 +1,7 @@
 //! Edits that several passes share.
 
 use graver_ir::{Block, Edge, Function, Loc, Op, ParamAttrs, ParamFlags, Signature, Value};
-use smallvec::{SmallVec, smallvec};
-
-/// Removes the instruction that defines `value` if it is dead, and then whatever only it kept alive.
-pub fn remove_if_dead(f: &mut Function, value: Value) {
-    let mut pending: SmallVec<[Value; 16]> = smallvec![value];
-    while let Some(value) = pending.pop() {
-        let node = f.definer(value);
-        if f.defining_block(node).is_some() && f.is_dead(node) {
-            pending.extend_from_slice(f.operands(node));
-            f.remove(node);
-        }
-    }
-}
+use smallvec::SmallVec;
 
 /// What `value` is on entering `block` from its predecessor `pred_index`: a phi of that block gives its operand.
 #[inline]

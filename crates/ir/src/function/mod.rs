@@ -361,6 +361,18 @@ impl Function {
         }
     }
 
+    /// Removes the instruction that defines `value` if it is dead, and then whatever only it kept alive.
+    pub fn remove_if_dead(&mut self, value: Value) {
+        let mut pending: SmallVec<[Value; 16]> = smallvec::smallvec![value];
+        while let Some(value) = pending.pop() {
+            let node = self.definer(value);
+            if self.defining_block(node).is_some() && self.is_dead(node) {
+                pending.extend_from_slice(self.operands(node));
+                self.remove(node);
+            }
+        }
+    }
+
     /// Gives the users of a single-result instruction `replacement` instead, and removes it.
     #[inline]
     pub fn replace(&mut self, node: Value, replacement: Value) {

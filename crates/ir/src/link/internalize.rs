@@ -1,7 +1,7 @@
 //! Internalization: makes local the definitions that nothing outside the module needs.
 
 use super::AssemblyNames;
-use crate::{Bodies, ComdatId, EntitySet, Linkage, Module, RuntimeFn, Symbol, SymbolId, SymbolKind, Visibility};
+use crate::{Bodies, EntitySet, Linkage, Module, RuntimeFn, Symbol, SymbolKind, Visibility};
 
 /// Keeps what `is_exported` names, and what may be reached in ways that the IR doesn't show.
 pub fn internalize(module: &mut Module, bodies: &Bodies, is_exported: impl Fn(&[u8]) -> bool) {
@@ -16,9 +16,9 @@ pub fn internalize(module: &mut Module, bodies: &Bodies, is_exported: impl Fn(&[
     // Another object's group may take the place of this one, and must then replace all its members.
     let mut kept_groups = EntitySet::new();
     let needed = module.symbols.iter().filter(|&(_, it)| is_candidate(it) && is_needed(it));
-    kept_groups.extend(needed.filter_map(|(id, _)| group_of(module, id)));
+    kept_groups.extend(needed.filter_map(|(id, _)| module.aliasee(id).comdat));
     for id in module.symbols.keys() {
-        let is_in_kept_group = group_of(module, id).is_some_and(|group| kept_groups.contains(group));
+        let is_in_kept_group = module.aliasee(id).comdat.is_some_and(|group| kept_groups.contains(group));
         let symbol = &mut module.symbols[id];
         symbol.comdat = symbol.comdat.filter(|&group| kept_groups.contains(group));
         if !is_candidate(symbol) {
@@ -35,14 +35,6 @@ pub fn internalize(module: &mut Module, bodies: &Bodies, is_exported: impl Fn(&[
         }
     }
     module.is_linked = true;
-}
-
-/// An alias lies where its target does.
-fn group_of(module: &Module, mut id: SymbolId) -> Option<ComdatId> {
-    while let SymbolKind::Alias { target, .. } = module.symbols[id].kind {
-        id = target;
-    }
-    module.symbols[id].comdat
 }
 
 /// By the linker, through the bounds of its section, by a call that an instruction becomes, or by a fold of an operation.

@@ -3,7 +3,6 @@
 //! They become operations of their own before anything else is rewritten, and only if the target selects those.
 
 use graver_ir::{Function, NodeData, Op, Type, Value, low_mask};
-use smallvec::SmallVec;
 
 use crate::rewriter::{Replacements, Rewriter, one};
 
@@ -93,18 +92,6 @@ impl Rewriter<'_> {
         let has_it = self.legality.can_select(self.f, trial);
         self.f.remove(trial);
         has_it
-    }
-
-    /// Removes what only an idiom's old form used, so that it isn't rewritten in vain.
-    pub(super) fn remove_if_unused(&mut self, value: Value) {
-        let mut pending: SmallVec<[Value; 8]> = smallvec::smallvec![value];
-        while let Some(value) = pending.pop() {
-            let node = self.f.definer(value);
-            if self.f.defining_block(node).is_some() && self.f.is_dead(node) {
-                pending.extend_from_slice(self.f.operands(node));
-                self.f.remove(node);
-            }
-        }
     }
 
     /// Splits one of the idioms' operations into registers or, failing that, spells it out again.

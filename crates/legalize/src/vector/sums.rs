@@ -59,7 +59,7 @@ impl Rewriter<'_> {
             let partial = sum.map_or(term, |sum| self.emit_partial_sum(sum, ty));
             let fitted = self.fit_lanes(partial, lanes);
             self.f.set_operand(user, index, fitted);
-            self.remove_if_unused(term);
+            self.f.remove_if_dead(term);
         }
         for node in web {
             let op = self.f.op(node);

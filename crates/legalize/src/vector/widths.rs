@@ -17,7 +17,7 @@ impl Rewriter<'_> {
         self.move_before(truncation);
         if let Some(saturated) = self.saturate_in_steps(op, value, to) {
             self.f.replace(truncation, saturated);
-            self.remove_if_unused(clamped);
+            self.f.remove_if_dead(clamped);
         }
     }
 

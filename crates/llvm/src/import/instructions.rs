@@ -4,7 +4,6 @@
 use graver_ir::{Block, Flags, FloatPred, IntPred, LandingClauses, NodeData, Op, Type, Value};
 use smallvec::SmallVec;
 
-use super::materialize::is_number_or_undefined;
 use super::{BodyImporter, InputValue, LlvmType, Result};
 
 /// A `catch` of one type, or a `filter` with an array of them.
@@ -114,17 +113,6 @@ impl BodyImporter<'_> {
         let mut leaves = SmallVec::<[Value; 8]>::from_slice(self.leaves(&aggregate));
         leaves[range].copy_from_slice(self.leaves(&member));
         Ok(self.operand_of(self.type_of(aggregate), &leaves))
-    }
-
-    /// A vector with a scalar in each lane.
-    pub(super) fn splat(&mut self, lane: Value, lanes: u32) -> Value {
-        if is_number_or_undefined(self.f, lane) {
-            return self.f.vector_constant(&SmallVec::<[Value; 16]>::from_elem(lane, lanes as usize));
-        }
-        let empty = self.f.poison(self.f.ty(lane).vector(lanes));
-        let first = self.build().insert_lane(empty, lane, 0);
-        let mask = self.f.constant(Type::I32.vector(lanes), 0);
-        self.build().op(Op::Shuffle, &[first, empty, mask])
     }
 
     pub fn landing_pad(&mut self, ty: LlvmType, is_cleanup: bool, clauses: &[LandingClause]) -> Result<InputValue> {

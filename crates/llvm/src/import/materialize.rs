@@ -69,7 +69,8 @@ impl BodyImporter<'_> {
             }
             (Const::Splat(lane), LlvmType::Value(vector)) if vector.is_vector() => {
                 let lane = self.member(pool, lane, LlvmType::Value(vector.element()), depth, fuel)?;
-                members.push(self.splat(self.scalar(lane)?, vector.lanes()));
+                let lane = self.scalar(lane)?;
+                members.push(self.build().splat(lane, vector.lanes()));
             }
             (Const::Bytes(bytes), _) => self.unpack(ty, pool.bytes(id, bytes), &mut members)?,
             (Const::Elements(list), _) if self.types().member_count(ty) == Some(list.range().len() as u64) => {
@@ -175,6 +176,6 @@ impl BodyImporter<'_> {
 }
 
 /// Whether a scalar can be a lane of a constant vector.
-pub(super) fn is_number_or_undefined(f: &Function, lane: Value) -> bool {
+fn is_number_or_undefined(f: &Function, lane: Value) -> bool {
     matches!(f.op(lane), Op::Const | Op::Undef | Op::Poison)
 }

@@ -90,7 +90,8 @@ impl BodyImporter<'_> {
         if !self.f.ty(base).is_vector()
             && let Some(&vector) = indices.iter().find(|&&index| self.f.ty(index).is_vector())
         {
-            address = self.splat(base, self.f.ty(vector).lanes());
+            let lanes = self.f.ty(vector).lanes();
+            address = self.build().splat(base, lanes);
         }
         let mut current = source;
         let mut offset = 0i64;
@@ -127,7 +128,7 @@ impl BodyImporter<'_> {
     fn wide_index(&mut self, index: Value, address: Type) -> Value {
         let ty = self.f.ty(index);
         let index = self.build().resize(Op::SExt, index, ty.with_element(Type::I64));
-        if address.is_vector() && !ty.is_vector() { self.splat(index, address.lanes()) } else { index }
+        if address.is_vector() && !ty.is_vector() { self.build().splat(index, address.lanes()) } else { index }
     }
 
     #[inline]

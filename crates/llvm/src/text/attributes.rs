@@ -153,8 +153,8 @@ impl Cursor<'_> {
                 self.expect(b')')?;
             }
             Treatment::Honoured(FunctionAttr::AllocSize) => self.alloc_size(attrs)?,
-            // The tables are always exact at every instruction, so `sync` and `async` are alike.
             Treatment::Honoured(FunctionAttr::IntegerOnly) => attrs.is_integer_only = true,
+            // The tables are always exact at every instruction, so `sync` and `async` are alike.
             Treatment::Honoured(FunctionAttr::UnwindTable) => attrs.has_unwind_table = true,
             Treatment::Hint => {}
             Treatment::Refused => attrs.refuse(name),

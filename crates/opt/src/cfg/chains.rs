@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::simplify::BlockWorklist;
 use crate::Context;
-use crate::edit::{extend_phis, phis_agree, redirect_like, remove_if_dead};
+use crate::edit::{extend_phis, phis_agree, redirect_like};
 
 /// Fewer comparisons are best left in the order in which they were written.
 const MIN_CASES: usize = 4;
@@ -111,7 +111,7 @@ pub(super) fn form_switch(f: &mut Function, cx: &mut Context, work: &mut BlockWo
     if let Some(flows) = flows {
         f.set_flows(head, &flows);
     }
-    remove_if_dead(f, first.compare);
+    f.remove_if_dead(first.compare);
     work.push_succs(f, head);
     true
 }
@@ -160,7 +160,7 @@ pub(super) fn join_range_tests(f: &mut Function, cx: &mut Context, work: &mut Bl
         f.set_flows(head, &[share, 1.0 - share]);
     }
     f.remove_block(exit.block);
-    remove_if_dead(f, first.compare);
+    f.remove_if_dead(first.compare);
     work.push_succs(f, head);
     true
 }

@@ -81,7 +81,7 @@ pub(super) fn convert(
         cursor = f.next(phi);
     }
     f.keep_only_edge(Edge::new(head, usize::from(ways[1].arm.is_none())));
-    crate::edit::remove_if_dead(f, condition);
+    f.remove_if_dead(condition);
     if let Some(arm) = ways.iter().filter_map(|way| way.arm).find(|&arm| f.preds(arm).is_empty()) {
         f.remove_block(arm);
     }

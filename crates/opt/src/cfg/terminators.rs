@@ -4,7 +4,7 @@ use graver_ir::{Block, Edge, FnAttrs, Function, IntPred, NodeData, Op, Type, Val
 use smallvec::{SmallVec, smallvec};
 
 use super::simplify::BlockWorklist;
-use crate::edit::{cut_block_at, extend_phis, remove_case, remove_if_dead, stop_unwinding};
+use crate::edit::{cut_block_at, extend_phis, remove_case, stop_unwinding};
 use crate::{Context, Pass};
 
 /// A switch with at most this many cases is a few comparisons, so its last case may as well be its default.
@@ -78,7 +78,7 @@ fn keep_exit(f: &mut Function, cx: &mut Context, work: &mut BlockWorklist, edge:
     let tested = f.operand(f.terminator(edge.block), 0);
     work.push_succs(f, edge.block);
     f.keep_only_edge(edge);
-    remove_if_dead(f, tested);
+    f.remove_if_dead(tested);
     true
 }
 
@@ -180,7 +180,7 @@ fn switch_on_choice(f: &mut Function, cx: &mut Context, work: &mut BlockWorklist
     }
     leave_for(f, current, otherwise);
     f.remove_block(old);
-    remove_if_dead(f, tested);
+    f.remove_if_dead(tested);
     true
 }
 

@@ -9,7 +9,6 @@ use graver_ir::{Block, Edge, Function, Module, Op, SecondaryMap, Value};
 
 use super::CycleHeads;
 use crate::duplicate::{Duplicator, can_duplicate};
-use crate::edit::remove_if_dead;
 use crate::ranges::{RangeFacts, is_tracked};
 use crate::{Context, Pass};
 
@@ -149,7 +148,7 @@ impl ThreadJumps {
             let condition = f.operand(f.terminator(block), 0);
             if group.len() == f.preds(block).len() {
                 f.keep_only_edge(Edge::new(block, exit));
-                return remove_if_dead(f, condition);
+                return f.remove_if_dead(condition);
             }
             self.edges.clear();
             self.edges.extend(group.iter().map(|&(_, edge)| edge));

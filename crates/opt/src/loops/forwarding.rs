@@ -12,7 +12,6 @@ use smallvec::SmallVec;
 
 use super::prepare::prepare_loops;
 use crate::analysis::scalar_evolution::{AddRec, ScalarEvolution};
-use crate::edit::remove_if_dead;
 use crate::memory::alias::{AliasCache, Aliases};
 use crate::{Context, Pass};
 
@@ -129,5 +128,5 @@ fn forward(f: &mut Function, shape: &LoopShape, load: &Access, store: Value, dis
     }
     let pointer = f.operand(load.node, 0);
     f.replace(load.node, later);
-    remove_if_dead(f, pointer);
+    f.remove_if_dead(pointer);
 }

@@ -17,7 +17,6 @@ use super::prepare::prepare_loops;
 use super::shared_counter::share_counter;
 use crate::analysis::address::constant_step;
 use crate::analysis::scalar_evolution::{AddRec, ExitTest, InductionVariable, Linear, LinearTerm, ScalarEvolution};
-use crate::edit::remove_if_dead;
 use crate::{Context, Pass, Rewrites};
 
 /// A loop with more blocks of its own has too much else going on for any of this to matter.
@@ -148,7 +147,7 @@ impl AddressReducer<'_> {
         };
         let pointer = b.offset(pointer, distance(group), Flags::NONE);
         f.replace_uses(address, pointer);
-        remove_if_dead(f, address);
+        f.remove_if_dead(address);
     }
 
     /// Gives a pointer of its own to an address in which an add recurrence is multiplied by an invariant.
@@ -183,7 +182,7 @@ impl AddressReducer<'_> {
         let next = f.before(f.terminator(shape.latch)).ptr_add(phi, step, 1, Flags::NONE);
         shape.set_phi(f, phi, start, next);
         f.replace_uses(address, phi);
-        remove_if_dead(f, address);
+        f.remove_if_dead(address);
     }
 
     /// Whether an addressing mode computes the address from what the loop holds anyway.

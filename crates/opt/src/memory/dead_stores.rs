@@ -12,7 +12,6 @@ use graver_ir::analysis::refill;
 use graver_ir::{Block, EntityRef, Function, Op};
 
 use super::alias::{Access, AccessKind, AliasCache, Aliases, Location, UNKNOWN_SIZE};
-use crate::edit::remove_if_dead;
 use crate::{Context, Pass};
 
 const MAX_TRACKED: usize = 16;
@@ -86,7 +85,7 @@ impl Pass for DeadStores {
             }
             tracker.leave(block);
         }
-        orphans.into_iter().for_each(|value| remove_if_dead(f, value));
+        orphans.into_iter().for_each(|value| f.remove_if_dead(value));
     }
 }
 

@@ -15,7 +15,7 @@ use super::facts::Checkpoint;
 use super::induction::Header;
 use super::simplify::{Simpler, Site};
 use super::{RangeFacts, is_tracked};
-use crate::edit::{remove_case, remove_if_dead};
+use crate::edit::remove_case;
 use crate::{Context, Pass, Rewrites};
 
 #[derive(Default)]
@@ -53,7 +53,7 @@ impl Pass for Propagate {
             prune_switch(f, &mut cx.rewrites, block, interval);
         }
         for value in self.released.drain(..) {
-            remove_if_dead(f, value);
+            f.remove_if_dead(value);
         }
     }
 }

@@ -11,7 +11,6 @@ use rustc_hash::FxHashMap;
 
 use super::is_plain_access;
 use crate::analysis::address::Address;
-use crate::edit::remove_if_dead;
 use crate::memory::alias::{Access, AccessKind, Aliases};
 
 /// A longer region is cut, which bounds every search.
@@ -200,7 +199,7 @@ impl Schedule {
         }
         for value in self.released.drain(..) {
             if f.op(value) != Op::Removed {
-                remove_if_dead(f, value);
+                f.remove_if_dead(value);
             }
         }
     }

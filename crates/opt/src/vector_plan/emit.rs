@@ -4,7 +4,6 @@ use graver_ir::{Builder, Flags, Function, NodeData, Op, Type, Value};
 use smallvec::SmallVec;
 
 use super::{Plan, Step, StepId, StepKind};
-use crate::lanes::{shuffle, splat};
 
 type Values = SmallVec<[Value; 8]>;
 
@@ -52,7 +51,7 @@ fn nodes_of(b: &mut Builder, step: &Step, inputs: &[Value]) -> Value {
             let lanes: Values = (0..ty.lanes()).map(|lane| b.f.signed_constant(ty.element(), number(lane))).collect();
             b.f.vector_constant(&lanes)
         }
-        StepKind::Splat => splat(b, inputs[0], ty.lanes()),
+        StepKind::Splat => b.splat(inputs[0], ty.lanes()),
         StepKind::Build => build(b, inputs),
         StepKind::Extract(lane) => b.extract_lane(inputs[0], lane),
         StepKind::Widen(data) => b.node(data, inputs),
@@ -94,7 +93,7 @@ fn build(b: &mut Builder, scalars: &[Value]) -> Value {
 /// A shuffle of one vector or two.
 fn pick(b: &mut Builder, sources: &[Value], indices: impl Iterator<Item = u32>) -> Value {
     let second = sources.get(1).copied().unwrap_or_else(|| b.f.poison(b.f.ty(sources[0])));
-    shuffle(b, [sources[0], second], indices)
+    b.shuffle([sources[0], second], indices)
 }
 
 fn interleave(b: &mut Builder, members: &[Value]) -> Value {
@@ -107,7 +106,7 @@ fn interleave(b: &mut Builder, members: &[Value]) -> Value {
             let length = b.f.ty(parts[0]).lanes();
             let (low, high) = parts.split_at(parts.len() / 2);
             let by_turns = || (0..2 * length).map(|lane| lane / 2 + lane % 2 * length);
-            parts = low.iter().zip(high).map(|(&low, &high)| shuffle(b, [low, high], by_turns())).collect();
+            parts = low.iter().zip(high).map(|(&low, &high)| b.shuffle([low, high], by_turns())).collect();
         }
         return parts[0];
     }

@@ -106,7 +106,7 @@ impl BodyImporter<'_> {
                 let align = crate::import::alignment(self.immediate(align)?.max(1), self.loc)?;
                 let distance = HEADER_BYTES.next_multiple_of(align.bytes()) as i64;
                 let offset = if self.immediate(is_from_promise)? != 0 { -distance } else { distance };
-                Some(self.build().offset(pointer, offset, Flags::INBOUNDS))
+                Some(self.build().offset(pointer, offset, Flags::INBOUNDS | Flags::NSW))
             }
             (FunctionAddress, &[handle, number]) if self.immediate(number)? <= DESTROY.into() => {
                 let number = self.immediate(number)? as u8;
@@ -160,6 +160,6 @@ impl BodyImporter<'_> {
 }
 
 fn frame_function(b: &mut graver_ir::Builder, handle: Value, number: u8) -> Value {
-    let address = b.offset(handle, 8 * i64::from(number), Flags::INBOUNDS);
+    let address = b.offset(handle, 8 * i64::from(number), Flags::INBOUNDS | Flags::NSW);
     b.load(Type::PTR, address, MemOperand::aligned(Align::new(8)))
 }

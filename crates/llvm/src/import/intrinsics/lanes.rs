@@ -29,14 +29,7 @@ fn numbers(b: &mut Builder, element: Type, count: u32, number: impl Fn(u32) -> u
 }
 
 pub(super) fn shuffle(b: &mut Builder, [first, second]: [Value; 2], count: u32, source: impl Fn(u32) -> u32) -> Value {
-    let mask = numbers(b, Type::I32, count, source);
-    b.node(NodeData::new(Op::Shuffle, b.f.ty(mask).with_element(b.f.ty(first))), &[first, second, mask])
-}
-
-fn splat(b: &mut Builder, scalar: Value, like: Type) -> Value {
-    let empty = b.f.poison(like.with_element(b.f.ty(scalar)));
-    let first = b.insert_lane(empty, scalar, 0);
-    shuffle(b, [first, empty], like.lanes(), |_| 0)
+    b.shuffle([first, second], (0..count).map(source))
 }
 
 /// For each lane, the address of its element if those of the lanes that are on lie side by side.
@@ -53,7 +46,7 @@ fn packed_addresses(b: &mut Builder, base: Value, mask: Value, element: Type) ->
     }
     let before = b.binary(Op::Sub, sums, ones);
     let before = b.cast(Op::ZExt, before, ty.with_element(Type::I64));
-    let bases = splat(b, base, ty);
+    let bases = b.splat(base, ty.lanes());
     b.node(NodeData::ptr_add(b.f.ty(bases), element.store_size().into()), &[bases, before])
 }
 
@@ -119,8 +112,8 @@ impl BodyImporter<'_> {
             (LaneIntrinsic::ActiveMask, &[start, end], &[ty, other], &[mask])
                 if ty.is_scalar_int() && ty == other && is_mask(mask) =>
             {
-                let start = splat(b, start, mask);
-                let end = splat(b, end, mask);
+                let start = b.splat(start, mask.lanes());
+                let end = b.splat(end, mask.lanes());
                 let most = u32::try_from(graver_ir::low_mask(ty.bits().min(32))).ok()?;
                 let steps = numbers(b, ty, mask.lanes(), |lane| lane.min(most));
                 let counts = b.binary(Op::UAddSat, start, steps);

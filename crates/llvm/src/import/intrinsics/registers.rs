@@ -42,10 +42,7 @@ impl BodyImporter<'_> {
     pub(super) fn read_register(&mut self, name: Value, ty: Type) -> Result<Value> {
         let word = match self.register(name, ty)? {
             NamedRegister::StackPointer => self.build().node(NodeData::new(Op::StackSave, Type::PTR), &[]),
-            NamedRegister::FramePointer => {
-                let level = self.f.constant(Type::I32, 0);
-                self.build().node(NodeData::new(Op::FrameAddress, Type::PTR), &[level])
-            }
+            NamedRegister::FramePointer => self.own_frame_address(),
             NamedRegister::Reserved(number) => self.word_from(&format!("mov $0, x{number}")),
             NamedRegister::System(name) => self.word_from(&format!("mrs $0, {name}")),
         };
