@@ -70,7 +70,9 @@ impl Loads {
     #[inline]
     pub fn store(&mut self, f: &mut Function, aliases: &mut Aliases, access: Access, rewrites: &mut Rewrites) {
         let [address, value] = f.args(access.node);
-        if f.op(value) == Op::Load && f.operand(value, 0) == address {
+        // A store with another tag than the load's gives the memory a new type.
+        let keeps_type = || access.location.tag.expand().is_none_or(|tag| f.mem(value).alias_tag() == Some(tag));
+        if f.op(value) == Op::Load && f.operand(value, 0) == address && keeps_type() {
             let mut query = LoadQuery::new(f, value, MAX_STEPS);
             // A store of any type may have come between: this one would give the memory its own type back.
             let untyped = access.location.untyped();
