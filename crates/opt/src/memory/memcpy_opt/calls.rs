@@ -1,6 +1,6 @@
 //! Removes the temporaries through which a call gives its result, or takes an argument.
 
-use graver_ir::{FnAttrs, Function, Op, ParamFlags, Use, Value};
+use graver_ir::{FnAttrs, Function, Module, Op, ParamFlags, Use, Value};
 use smallvec::SmallVec;
 
 use super::{MAX_DISTANCE, Obstacle, obstacle_among};
@@ -19,7 +19,10 @@ pub(super) fn write_in_place(
     rewrites: &mut Rewrites,
 ) {
     let [target, temporary] = f.args(copy);
-    if f.op(call.node) != Op::Call || f.block(call.node) != f.block(copy) {
+    if f.op(call.node) != Op::Call
+        || f.block(call.node) != f.block(copy)
+        || awaits_inlining(f, aliases.module, call.node)
+    {
         return;
     }
     // A result is all that the callee leaves there: it can't count on what an earlier call left.
@@ -63,9 +66,8 @@ pub(super) fn write_in_place(
     if is_target_late {
         f.move_before(call.node, target);
     }
-    f.set_use(result, target);
+    redirect(f, aliases.module, result, target);
     f.call_site_mut(call.node).attrs -= FnAttrs::TAIL;
-    f.clear_scopes(call.node);
     f.remove(copy);
 }
 
@@ -74,7 +76,7 @@ pub(super) fn read_in_place(f: &mut Function, aliases: &mut Aliases, copy: Value
     let [temporary, origin] = f.args(copy);
     let Some(argument) = only_other_use(f, temporary, copy) else { return false };
     let call = f.user(argument);
-    if !matches!(f.op(call), Op::Call | Op::Invoke) || f.has_state(call) {
+    if !matches!(f.op(call), Op::Call | Op::Invoke) || f.has_state(call) || awaits_inlining(f, aliases.module, call) {
         return false;
     }
     let flags = flags_at(f, argument);
@@ -106,10 +108,27 @@ pub(super) fn read_in_place(f: &mut Function, aliases: &mut Aliases, copy: Value
     if let Some(end) = end {
         f.move_before(f.next(call).expect("a terminator"), end);
     }
-    f.set_use(argument, origin);
-    f.clear_scopes(call);
+    redirect(f, aliases.module, argument, origin);
     f.remove(copy);
     true
+}
+
+/// Whether the source demands inlining, which [`redirect`] might forbid.
+fn awaits_inlining(f: &Function, module: &Module, call: Value) -> bool {
+    let declaration = f.callee(call).and_then(|callee| module.symbols[callee].as_function());
+    let attrs = f.call_site(call).attrs | declaration.map_or(FnAttrs::empty(), |function| function.attrs);
+    attrs.contains(FnAttrs::ALWAYS_INLINE)
+}
+
+/// Gives a call the other side of a copy in place of its temporary.
+fn redirect(f: &mut Function, module: &Module, argument: Use, pointer: Value) {
+    let call = f.user(argument);
+    f.set_use(argument, pointer);
+    f.clear_scopes(call);
+    // The two sides may differ in type. Once inlined, the callee's tags would set its accesses apart from ours.
+    if !module.alias_tags.tags.is_empty() {
+        f.call_site_mut(call).attrs |= FnAttrs::NO_INLINE;
+    }
 }
 
 /// If `temporary` is a stack slot, its one use besides `copy` and the markers of its lifetime.

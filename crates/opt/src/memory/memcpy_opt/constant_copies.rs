@@ -36,7 +36,9 @@ pub(super) fn read_in_place(
         let user = used.user;
         match used.kind {
             _ if used.observes_address(f) => return ControlFlow::Break(()),
-            UseKind::Offset | UseKind::Merge | UseKind::Inspect | UseKind::Borrow { may_write: false } => {}
+            UseKind::Offset | UseKind::Merge | UseKind::Inspect => {}
+            // The callee may be inlined too.
+            UseKind::Borrow { may_write: false } if !is_param || aliases.module.alias_tags.tags.is_empty() => {}
             UseKind::Read if !is_param || f.mem(user).alias_tag().is_none() => {}
             UseKind::Lifetime if f.operand(user, 0) == slot => doomed.push(user),
             UseKind::Write if f.op(user) == f.op(copy) && f.operands(user) == f.operands(copy) => doomed.push(user),
