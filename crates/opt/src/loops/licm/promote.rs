@@ -35,6 +35,8 @@ struct PromotedLocation {
     base: Value,
     offset: i64,
     operand: MemOperand,
+    /// A load runs before any of the stores, so the memory has their type on entry.
+    is_read_first: bool,
     /// The loads and stores, block by block, in order.
     members: SmallVec<[Value; 8]>,
     can_sink_stores: bool,
@@ -106,7 +108,7 @@ impl ScalarPromoter {
         let flags = needs_flag.then(|| self.has_stored_at(f, survey, members, storing_exits));
         let mut b = f.before(f.terminator(survey.preheader));
         let address = b.offset(base, offset, Flags::NONE);
-        let initial = b.load(ty, address, operand);
+        let initial = b.load(ty, address, if candidate.is_read_first { operand } else { operand.with_alias_tag(None) });
         self.ssa.reset(ty);
         self.ssa.define(survey.preheader, initial);
         for &store in members.iter().filter(|&&node| f.op(node) == Op::Store) {
@@ -151,6 +153,10 @@ impl ScalarPromoter {
             if can_sink_stores && f.op(node) == Op::Store {
                 f.remove(node);
             }
+        }
+        // Without a type it would hinder promotion in the outer loop.
+        if f.is_dead(initial) {
+            f.remove(initial);
         }
     }
 }
@@ -276,12 +282,18 @@ fn promotable_location(
         && (!needs_flag || is_worth_flag);
     let (tag, scopes) = if always_stores { (tag, location.scopes.expand()) } else { (None, None) };
     let location = if always_stores || needs_flag { location } else { location.unscoped() };
+    // The first member is also the first of its own block.
+    let first = members[0];
+    let is_read_first = f.op(first) == Op::Load
+        && survey.is_guaranteed_to_execute(first)
+        && members.iter().all(|&node| analyses.dominators().dominates(f.block(first), f.block(node)));
     Some(PromotedLocation {
         location,
         ty,
         base,
         offset,
         operand: f.joint_operand(members.iter().copied(), align).with_alias_tag(tag).with_scopes(scopes),
+        is_read_first,
         members,
         can_sink_stores,
         needs_flag,
