@@ -328,14 +328,18 @@ impl RangeFacts {
 
     /// The outcome, as far as earlier comparisons of the same two values decide it.
     fn recall(&self, pred: IntPred, left: Value, right: Value, signs_agree: bool) -> Option<bool> {
-        let mut orders = [Some(Less), Some(Equal), Some(Greater)];
-        for known in self.relations_of(left).filter(|known| known.right == right).map(|known| known.pred) {
-            if signs_agree || known.is_equality() || pred.is_equality() || known.is_signed() == pred.is_signed() {
-                orders = orders.map(|order| order.filter(|&order| known.accepts(order)));
+        // Signed and unsigned orders don't combine, although either may decide an equality.
+        let outcome_by = |is_signed: bool| {
+            let mut orders = [Some(Less), Some(Equal), Some(Greater)];
+            for known in self.relations_of(left).filter(|known| known.right == right).map(|known| known.pred) {
+                if signs_agree || known.is_equality() || known.is_signed() == is_signed {
+                    orders = orders.map(|order| order.filter(|&order| known.accepts(order)));
+                }
             }
-        }
-        let mut outcomes = orders.into_iter().flatten().map(|order| pred.accepts(order));
-        outcomes.next().filter(|&first| outcomes.all(|other| other == first))
+            let mut outcomes = orders.into_iter().flatten().map(|order| pred.accepts(order));
+            outcomes.next().filter(|&first| outcomes.all(|other| other == first))
+        };
+        if pred.is_equality() { outcome_by(false).or_else(|| outcome_by(true)) } else { outcome_by(pred.is_signed()) }
     }
 
     fn search(&self, f: &Function, module: &Module, pred: IntPred, left: Value, right: Value) -> Option<bool> {
