@@ -118,7 +118,11 @@ impl ThreadJumps {
         self.decided.clear();
         for (index, &edge) in f.preds(block).iter().enumerate().filter(|&(_, &edge)| f.can_redirect(edge)) {
             let mark = self.facts.mark();
-            let earlier = |edge: &Edge| if let [edge] = *f.preds(edge.block) { Some(edge) } else { None };
+            // A head may have lost its other entries. What lies behind it speaks of the previous iteration.
+            let earlier = |edge: &Edge| match *f.preds(edge.block) {
+                [only] if !self.heads.contains(edge.block) => Some(only),
+                _ => None,
+            };
             for edge in std::iter::successors(Some(edge), earlier).take(MAX_BRANCHES) {
                 self.facts.assume_edge(f, module, edge);
             }
