@@ -238,6 +238,12 @@ impl Graph<'_, '_> {
             inputs.push(column.step);
         }
         let first = operations[0].data.op;
+        // A second copy of a freeze may choose another value.
+        let has_lane =
+            |(lane, &scalar): (usize, &Value)| self.member(scalar).is_some() || lanes[..lane].contains(&scalar);
+        if first == Op::Freeze && lanes.iter().enumerate().any(has_lane) {
+            return None;
+        }
         let second = operations.iter().map(|operation| operation.data.op).find(|&op| op != first);
         let mut steps: SmallVec<[StepId; 2]> = SmallVec::new();
         for op in std::iter::once(first).chain(second) {

@@ -106,7 +106,7 @@ impl Graph<'_, '_> {
         Some(saving > 0.0 && cost <= share * saving)
     }
 
-    /// `None` if the plan needs a node that it is to replace.
+    /// `None` if the plan needs a node that it is to replace, or would repeat a freeze.
     fn fates(&mut self, live: &[StepId], slots: &Placement) -> Option<Fates> {
         let f = self.f;
         let absorbed: FxHashSet<Value> = self.absorbed.iter().copied().collect();
@@ -142,7 +142,8 @@ impl Graph<'_, '_> {
                 }
             }
         }
-        Some(fates)
+        // A freeze that stays may choose another value than its lane.
+        fates.staying.iter().all(|&scalar| f.op(scalar) != Op::Freeze).then_some(fates)
     }
 
     fn keep(&self, fates: &mut Fates, value: Value) {
