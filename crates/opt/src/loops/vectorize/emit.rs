@@ -1,7 +1,7 @@
 //! Builds the vector loops of a choice, and the ways into and out of them.
 
 use graver_ir::analysis::LoopShape;
-use graver_ir::{Block, Builder, Edge, FloatPred, Function, IntPred, NodeData, Op, Type, Value};
+use graver_ir::{Block, Builder, Edge, EntityRef, FloatPred, Function, IntPred, NodeData, Op, Type, Value};
 use smallvec::SmallVec;
 
 use super::Candidate;
@@ -24,6 +24,28 @@ struct Gate {
 }
 
 pub(super) fn vectorize(f: &mut Function, candidate: &Candidate, choice: &Choice) {
+    // The start of a load that the scalar loop never does may be poison. Its address must agree with the count that
+    // keeps it in bounds, so all new code reads one frozen copy of each term.
+    let mut frozen: SmallVec<[(Value, Value); 2]> = SmallVec::new();
+    for term in candidate.exits.confined_terms() {
+        if frozen.iter().all(|known| known.0 != term) {
+            frozen.push((term, candidate.body.shape.in_preheader(f).op(Op::Freeze, &[term])));
+        }
+    }
+    let first_new = f.value_count();
+    emit_loops(f, candidate, choice);
+    for (term, copy) in frozen {
+        for node in (first_new..f.value_count()).map(Value::new) {
+            for index in 0..f.operands(node).len() {
+                if f.operand(node, index) == term && !f.is_constant(node) {
+                    f.set_operand(node, index, copy);
+                }
+            }
+        }
+    }
+}
+
+fn emit_loops(f: &mut Function, candidate: &Candidate, choice: &Choice) {
     let mut shape = candidate.body.shape;
     let starts: SmallVec<[Value; 4]> = f.phis(shape.header).map(|phi| shape.start_of(f, phi)).collect();
     let (count, trip_count) = candidate.exits.emit_count(&mut shape.in_preheader(f));

@@ -132,6 +132,11 @@ impl LoopExits {
         true
     }
 
+    /// The invariants that decide where a confined load starts.
+    pub fn confined_terms(&self) -> impl Iterator<Item = Value> {
+        self.confinements.iter().flat_map(|confinement| &confinement.offset.start.terms).map(|term| term.value)
+    }
+
     /// Whether anything limits the count.
     pub fn is_bounded(&self) -> bool {
         !self.confinements.is_empty() || self.conditions.iter().any(|it| matches!(it, StayCondition::Moving(_)))
