@@ -104,6 +104,21 @@ fn steps_by_sums(f: &Function, variable: &InductionVariable) -> bool {
     std::iter::successors(Some(variable.next), stepped_from).any(|value| value == variable.phi)
 }
 
+/// Keeps a variable that [steps by sums](steps_by_sums) from being poison, and gives its start.
+fn prevent_poison(f: &mut Function, shape: &LoopShape, variable: &InductionVariable) -> Value {
+    let mut start = shape.start_of(f, variable.phi);
+    if !matches!(f.op(start), Op::Const | Op::Symbol | Op::Alloca) {
+        start = shape.in_preheader(f).op(Op::Freeze, &[start]);
+        shape.set_phi(f, variable.phi, start, variable.next);
+    }
+    let mut step = variable.next;
+    while step != variable.phi {
+        f.set_flags(step, Flags::NONE);
+        step = f.operand(step, 0);
+    }
+    start
+}
+
 /// The type that is loaded or stored at an address, as far as its first user tells.
 fn accessed_type(f: &Function, address: Value) -> Type {
     f.users(address).next().map_or(Type::I8, |user| f.accessed_type(user))
@@ -136,6 +151,11 @@ impl AddressReducer<'_> {
             return;
         }
         if existing.is_none() {
+            if let Some(variable) = index.and_then(|(phi, _)| self.evolution.variable(phi))
+                && self.may_add_poison(f, variable, address)
+            {
+                prevent_poison(f, &self.evolution.shape, variable);
+            }
             let group = self.new_group(f, &add_rec, index);
             self.groups.push(group);
         }
@@ -212,6 +232,16 @@ impl AddressReducer<'_> {
         })
     }
 
+    /// Whether a variable may be poison in an iteration in which the address is not.
+    fn may_add_poison(&self, f: &Function, variable: &InductionVariable, address: Value) -> bool {
+        let is_part = self.evolution.linear(f, address).terms.iter().any(|term| term.value == variable.phi);
+        let is_tested = || {
+            f.op(self.evolution.shape.start_of(f, variable.phi)) == Op::Const
+                && ExitTest::of_latch(f, &self.evolution).is_some_and(|test| test.stays_if.left == variable.next)
+        };
+        !is_part && !is_tested()
+    }
+
     fn new_group(&self, f: &mut Function, add_rec: &AddRec, index: Option<(Value, u64)>) -> AddressGroup {
         let shape = &self.evolution.shape;
         let mut add_rec = add_rec.clone();
@@ -263,13 +293,8 @@ fn replace_exit_test(f: &mut Function, evolution: &mut ScalarEvolution, rewrites
         return;
     }
     // The branch now depends on the heir, which must therefore never be poison.
-    let mut start = shape.start_of(f, heir.phi);
+    let start = prevent_poison(f, &shape, &heir);
     let ty = f.ty(heir.phi);
-    if !matches!(f.op(start), Op::Const | Op::Symbol | Op::Alloca) {
-        start = shape.in_preheader(f).op(Op::Freeze, &[start]);
-        shape.set_phi(f, heir.phi, start, heir.next);
-    }
-    f.set_flags(heir.next, Flags::NONE);
     let add_rec = AddRec::new(evolution.linear(f, start).offset(heir.step), heir.step);
     let mut b = shape.in_preheader(f);
     let last = exit_test.emit_backedge_count(&mut b);
