@@ -328,3 +328,31 @@ fn a_tail_call_may_return_by_another_convention() {
         run_at_each_level(target, module, "");
     }
 }
+
+/// `few` is entered at both alignments of the stack, and a jump would put the copy where its arguments end.
+#[test]
+fn a_tail_call_misaligns_no_copy() {
+    let module = "@source = global [4 x i64] zeroinitializer, align 32
+        define tailcc i64 @many(ptr byval([4 x i64]) align 32 %copy) noinline {
+          %slot = alloca ptr
+          store volatile ptr %copy, ptr %slot
+          %address = load volatile i64, ptr %slot
+          ret i64 %address
+        }
+        define tailcc i64 @few() noinline {
+          %address = tail call tailcc i64 @many(ptr byval([4 x i64]) align 32 @source)
+          ret i64 %address
+        }
+        define i64 @below(i64 %bytes) noinline {
+          %gap = alloca i8, i64 %bytes
+          store volatile i8 0, ptr %gap
+          %address = call tailcc i64 @few()
+          ret i64 %address
+        }";
+    let partner = r#"extern "C" long below(long); int main() { return (below(16) | below(32)) & 31; }"#;
+    for target in TARGETS {
+        run_at_each_level(target, module, partner);
+    }
+    let scratch = Scratch::new().with("a.ll", module.replace("= tail call", "= musttail call"));
+    assert_contains(&scratch.fail(1, "graver compile -O0 a.ll"), "would lose its alignment");
+}

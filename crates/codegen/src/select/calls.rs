@@ -11,6 +11,7 @@ use crate::{
 };
 
 const MAX_ARGUMENT_BYTES: u32 = 1 << 29;
+const STACK_ALIGN: u64 = 16;
 const NOT_VARIADIC: &str = "this calling convention with variable arguments";
 const NOT_HERE: &str = "on this platform, this calling convention";
 const PROMOTED_ARGUMENT: &str = "on this platform, an unnamed argument of type `half`, `bfloat` or `float`";
@@ -417,6 +418,18 @@ fn settle<'a, L: CallLowering<'a> + ?Sized>(lowering: &mut L, value: Value, arri
     }
 }
 
+/// The greatest alignment of a `byval` copy, and no less than the stack always has.
+fn copy_alignment(params: &[Param]) -> u64 {
+    let copies = params.iter().filter(|param| param.attrs.flags.contains(ParamFlags::BY_VALUE));
+    copies.map(|param| param.attrs.align.bytes()).fold(STACK_ALIGN, u64::max)
+}
+
+/// Whether a tail call's copies are aligned when they start `shift` bytes from the function's own arguments.
+fn keeps_copies_aligned(f: &Function, plan: &CallPlan, shift: u32) -> bool {
+    let needed = copy_alignment(&plan.params);
+    needed == STACK_ALIGN || needed <= copy_alignment(&f.signature.params) && u64::from(shift).is_multiple_of(needed)
+}
+
 /// Why a call that is followed by this function's return can't be a jump.
 fn tail_call_obstacle(
     s: &Selection,
@@ -429,7 +442,8 @@ fn tail_call_obstacle(
     let is_required = site.attrs.contains(FnAttrs::MUST_TAIL) || site.conv.guarantees_tail_calls();
     let incoming = own.incoming(&f.signature);
     let callee_saved = own.preserved(f.signature.results.iter().copied());
-    let moves_stack = plan.moved_bytes() > 0 || plan.popped != own.popped_bytes(&incoming);
+    let shift = plan.popped.abs_diff(own.popped_bytes(&incoming));
+    let moves_stack = plan.moved_bytes() > 0 || shift != 0;
     let has_copies = plan.params.iter().any(|param| param.attrs.flags.contains(ParamFlags::BY_VALUE));
     if !plan.returns_like(f, own) {
         Some("that returns in another way")
@@ -445,6 +459,8 @@ fn tail_call_obstacle(
         Some("from a function with variable arguments that it can't forward")
     } else if moves_stack && !(is_required && can_move_arguments) {
         Some("with these arguments on the stack")
+    } else if has_copies && !keeps_copies_aligned(f, plan, shift) {
+        Some("with a `byval` argument that would lose its alignment")
     } else if !own.callee_pops && plan.arguments.stack_bytes > incoming.stack_bytes {
         Some("with more arguments than its caller")
     } else if !is_required
