@@ -201,6 +201,28 @@ fn enums_of_rust() {
     check_session("enums.rs", &format!("{RUSTC} -g --emit llvm-ir=in.ll,llvm-bc=in.bc enums.rs"), "-O0");
 }
 
+/// gdb 13 can't read such a tag, so this looks at the entries.
+#[test]
+fn constants_of_128_bits_are_right_or_left_out() {
+    let rust = "#[unsafe(no_mangle)] pub fn f(_option: &Option<u128>) {}";
+    let cpp = "enum Wide : __int128 { SMALL = -7, LARGE = ((__int128)1 << 100) + 2 } wide;";
+    let scratch = Scratch::new().with("a.rs", rust).with("a.cpp", cpp);
+    let entries = |input: &str, filter: &str| {
+        scratch.run(&format!("graver compile -O0 {input} -o in.o; llvm-dwarfdump-22 {filter} in.o"))
+    };
+    scratch.run(&format!("{RUSTC} --crate-type lib -g --emit llvm-ir=in.ll,llvm-bc=in.bc a.rs"));
+    for input in ["in.ll", "in.bc"] {
+        let option = entries(input, "--name='Option<u128>' --show-children");
+        assert_eq!(option.matches("DW_AT_discr_value").count(), 2, "{option}");
+    }
+    scratch.run(&clang("clang-22", "-g", "a.cpp"));
+    for input in ["in.ll", "in.bc"] {
+        assert_contains(&entries(input, "--name=SMALL"), "(-7)");
+        let large = entries(input, "--name=LARGE");
+        assert!(large.contains("DW_TAG_enumerator") && !large.contains("DW_AT_const_value"), "{large}");
+    }
+}
+
 #[test]
 fn debug_information_changes_no_code_and_depends_on_no_thread() {
     let (scratch, _) = with_program("classes.cpp");

@@ -1,6 +1,6 @@
 //! Blocks of metadata. Each body numbers its own nodes after the module's; here all get numbers of their own.
 
-use graver_ir::low_mask;
+use graver_ir::{Type, low_mask};
 use smallvec::SmallVec;
 
 use super::codes::metadata;
@@ -83,10 +83,13 @@ impl ModuleReader<'_> {
                     let node = importer.metadata.add_node();
                     let value = fields.rest.get(1).map_or(ConstId::MAX, |&value| value as ConstId);
                     importer.metadata.set_hint(node, MetadataHint::Local(value));
-                    items.push(match ConstantPool::of(&importer.constants).get(value) {
+                    let pool = ConstantPool::of(&importer.constants);
+                    items.push(match pool.get(value) {
                         (LlvmType::Value(ty), Const::Bits(value)) if ty.is_scalar_int() && ty.bits() <= 64 => {
                             Item::Int { bits: ty.bits(), value: value & low_mask(ty.bits()) }
                         }
+                        (LlvmType::Value(Type::I128), Const::Bits(low)) => Item::wide(&[low]),
+                        (LlvmType::Value(Type::I128), Const::Words(span)) => Item::wide(pool.words(value, span)),
                         _ => Item::Other,
                     });
                 }
@@ -125,7 +128,7 @@ fn name_fields(
         return numbers.iter().map(|&number| (DebugField::Value, Item::number(number))).collect();
     }
     let mut named = SmallVec::new();
-    let mut bits = 64;
+    let mut width = 64;
     for &slot in slots {
         if let FieldEncoding::Header(field, bit) = slot {
             named.push((field, Item::number(header & bit)));
@@ -133,9 +136,16 @@ fn name_fields(
         }
         match (slot, numbers.split_off_first().copied().unwrap_or(0)) {
             (FieldEncoding::Required(field), number) => named.push((field, item(number.wrapping_add(1)))),
-            (FieldEncoding::Width, number) => bits = number.clamp(1, 64) as u32,
+            (FieldEncoding::Width, number) => width = number,
             (FieldEncoding::Signed(field), number) => {
-                named.push((field, Item::Int { bits, value: signed(number) as u64 }))
+                let value = signed(number) as u64;
+                // Its higher words end the record.
+                let constant = match *numbers {
+                    [] => Item::Int { bits: width.clamp(1, 64) as u32, value },
+                    [high] if width == 128 => Item::wide(&[value, signed(high) as u64]),
+                    _ => Item::Other,
+                };
+                named.push((field, constant))
             }
             (FieldEncoding::Unused | FieldEncoding::Header(..), _) | (_, 0) => {}
             (FieldEncoding::Either(field, bit), number) if header & bit != 0 => named.push((field, item(number))),

@@ -31,7 +31,12 @@ pub struct NamedMetadata {
 pub enum Item {
     Node(NodeId),
     Text(Span),
-    Int { bits: u32, value: u64 },
+    Int {
+        bits: u32,
+        value: u64,
+    },
+    /// An `i128` that fits in 64 bits. Only debug information reads one.
+    Wide(i64),
     Other,
 }
 
@@ -39,6 +44,12 @@ impl Item {
     #[inline]
     pub fn number(value: u64) -> Item {
         Item::Int { bits: 64, value }
+    }
+
+    /// An `i128`, from its lowest word. A word that is missing is zero.
+    pub fn wide(words: &[u64]) -> Item {
+        let word = |index: usize| u128::from(words.get(index).copied().unwrap_or(0));
+        i64::try_from((word(1) << 64 | word(0)).cast_signed()).map_or(Item::Other, Item::Wide)
     }
 
     pub fn as_number(self) -> Option<u64> {

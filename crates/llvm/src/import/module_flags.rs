@@ -174,7 +174,7 @@ impl ModuleDefaults {
                         Item::Int { value, .. } => FlagValue::Number(value),
                         Item::Text(text) => FlagValue::Text(text_of(text)),
                         Item::Node(node) => FlagValue::Node(node),
-                        Item::Other => FlagValue::Other,
+                        Item::Wide(_) | Item::Other => FlagValue::Other,
                     };
                     self.take_flag(module, metadata, text_of(key), value, loc)?;
                 }

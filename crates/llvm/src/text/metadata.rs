@@ -89,6 +89,9 @@ impl Parser<'_, ModuleScope> {
                     let value = self.text.integer(ty.bits())?[0] & graver_ir::low_mask(ty.bits());
                     Ok(Item::Int { bits: ty.bits(), value })
                 }
+                LlvmType::Value(Type::I128) if !self.text.peek().is_ascii_alphabetic() => {
+                    Ok(Item::wide(&self.text.integer(128)?))
+                }
                 ty => {
                     self.constant(ty)?;
                     Ok(Item::Other)

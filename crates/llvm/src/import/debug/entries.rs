@@ -201,8 +201,13 @@ impl EntryDraft<'_, '_> {
 }
 
 fn constant(item: Item, is_signed: bool) -> Option<Attribute> {
-    let Item::Int { bits, value } = item else { return None };
-    Some(if is_signed { Attribute::Signed(sign_extend(value, bits)) } else { Attribute::Unsigned(value) })
+    match item {
+        Item::Int { bits, value } if is_signed => Some(Attribute::Signed(sign_extend(value, bits))),
+        Item::Int { value, .. } => Some(Attribute::Unsigned(value)),
+        Item::Wide(value) if is_signed => Some(Attribute::Signed(value)),
+        Item::Wide(value) => u64::try_from(value).ok().map(Attribute::Unsigned),
+        Item::Node(_) | Item::Text(_) | Item::Other => None,
+    }
 }
 
 impl<'m> DebugTranslator<'m> {
@@ -286,8 +291,7 @@ impl<'m> DebugTranslator<'m> {
     fn add_parts(&mut self, parent: EntryId, list: &[Item]) -> Result<()> {
         self.spend(list)?;
         for part in list.iter().filter_map(|item| self.metadata.record(item.as_node()?)) {
-            let is_plain =
-                part.kind == RecordKind::TemplateValue && matches!(part.item(DebugField::Value), Item::Int { .. });
+            let is_plain = part.kind == RecordKind::TemplateValue && self.typed_constant(part, part).is_some();
             if is_plain || matches!(part.kind, RecordKind::Subrange | RecordKind::Enumerator | RecordKind::TemplateType)
             {
                 self.add_child(parent, self.draft(part));
@@ -310,6 +314,10 @@ impl<'m> DebugTranslator<'m> {
             if self.debug.entries[id].tag == DW_TAG_variant_part.0 {
                 let value =
                     self.linked(record, DebugField::Discriminator).and_then(|it| self.typed_constant(described, it));
+                // Without its value, a variant would stand for all the values that no other has.
+                if value.is_none() && described.fields.iter().any(|&(name, _)| name == DebugField::Value) {
+                    continue;
+                }
                 let attributes = value.map(|value| (DW_AT_discr_value.0, value)).into_iter().collect();
                 parent = self.add_child(id, DebugEntry { tag: DW_TAG_variant.0, attributes, ..DebugEntry::default() });
             }
