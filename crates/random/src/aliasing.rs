@@ -117,15 +117,11 @@ impl Body<'_> {
         let is_swapped = self.condition(Type::I1, 1);
         let buffers = [0, 1].map(|side| self.select(&is_swapped, &distinct[1 - side], &distinct[side]));
         let domain = self.shared.distinct_node("");
-        let scopes = [0, 1].map(|_| {
-            let scope = self.shared.distinct_node(&format!(", {domain}"));
-            self.shared.node(&scope)
-        });
+        let scopes = [0, 1].map(|_| self.declare_scope(&domain));
         self.nested(|body| {
             for (side, buffer) in buffers.iter().enumerate() {
                 let own = &scopes[side];
                 let other = &scopes[1 - side];
-                body.effect(format_args!("call void @llvm.experimental.noalias.scope.decl(metadata {own})"));
                 body.scope.annotated.push((buffer.clone(), format!(", !alias.scope {own}, !noalias {other}")));
                 body.keep(buffer.clone());
             }
@@ -133,6 +129,41 @@ impl Body<'_> {
             let count = 2 + body.below(4);
             body.focus_on(places, |body| body.statements(count, nesting));
         });
+    }
+
+    /// Two places that are declared to be apart. They may be the same, but then a call fails before the second claim.
+    pub fn scopes_across_failure(&mut self, nesting: u32) {
+        if !self.can_fail() {
+            return self.attempt(nesting, |body| body.scopes_across_failure(nesting));
+        }
+        let buffer = if self.one_in(4) { self.buffer() } else { self.local_buffer() };
+        let indices = [(); 2].map(|()| Val::splat(Type::I64, self.below(2)));
+        let indices = [indices[0].clone(), self.hidden(&indices[1])];
+        let is_same = self.compare("icmp eq", &indices[0], &indices[1]);
+        let [late, early] = indices.map(|index| {
+            let address = emit!(self, Type::PTR, "getelementptr inbounds i32, {buffer}, {index}");
+            TypedPlace { address, ty: Type::I32, alignment: 4, notes: vec![String::new()], is_lasting: false }
+        });
+        let domain = self.shared.distinct_node("");
+        let scope = self.declare_scope(&domain);
+        let mut claims = ["alias.scope", "noalias"].map(|kind| vec![format!(", !{kind} {scope}")]);
+        claims.shuffle(self.random);
+        let [late_claim, early_claim] = claims;
+
+        self.overwrite(&late);
+        let code = self.read(&TypedPlace { notes: early_claim, ..early.clone() });
+        self.fail_if(&is_same, &code);
+        self.overwrite(&TypedPlace { notes: late_claim, ..late });
+        let last = self.read(&early);
+        self.observe(&last);
+    }
+
+    /// Starts a new scope, and gives the list that holds only it.
+    fn declare_scope(&mut self, domain: &str) -> String {
+        let scope = self.shared.distinct_node(&format!(", {domain}"));
+        let list = self.shared.node(&scope);
+        self.effect(format_args!("call void @llvm.experimental.noalias.scope.decl(metadata {list})"));
+        list
     }
 
     /// The metadata that an access to a buffer may end with.

@@ -44,10 +44,10 @@ pub(crate) fn conditional(escape: Escape) -> String {
     let effects = if escape == Escape::Throw { "memory(inaccessiblemem: readwrite) " } else { "" };
     format!(
         "
-define internal void @fail_if(i1 %condition) noinline {effects}{{
+define internal void @fail_if(i1 %condition, i32 %code) noinline {effects}{{
   br i1 %condition, label %fails, label %returns
 fails:
-  call void @fail(i32 1)
+  call void @fail(i32 %code)
   unreachable
 returns:
   ret void
@@ -109,6 +109,11 @@ impl Body<'_> {
             body.effect("unreachable");
         });
         self.start_block(&onward);
+    }
+
+    /// A failure within a call, which shows no branch.
+    pub fn fail_if(&mut self, condition: &Val, code: &Val) {
+        self.call_or_invoke(None, &format!("void @fail_if({condition}, {code})"), true);
     }
 
     /// `call` is the text after the instruction's name.

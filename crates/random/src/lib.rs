@@ -14,8 +14,10 @@ macro_rules! emit {
     }};
 }
 
+mod accessors;
 mod addresses;
 mod aliasing;
+mod arbitrary;
 mod arrays;
 mod body;
 mod calls;
@@ -28,7 +30,9 @@ mod lanes;
 mod lifetimes;
 mod lookups;
 mod memory;
+mod merges;
 mod module;
+mod neighbours;
 mod palette;
 mod places;
 mod retyping;

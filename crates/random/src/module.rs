@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use graver_ir::Type;
 use rand::Rng;
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
@@ -18,6 +19,7 @@ use crate::palette::{Escape, Feature, Palette, Ty};
 #[derive(Default)]
 pub(crate) struct Shared {
     variables: Vec<String>,
+    functions: Vec<String>,
     metadata: Vec<String>,
 }
 
@@ -26,6 +28,13 @@ impl Shared {
     pub fn variable(&mut self, definition: &str) -> String {
         let name = format!("@table{}", self.variables.len());
         self.variables.push(format!("{name} = {definition}"));
+        name
+    }
+
+    /// The name of a new internal function. `definition` starts with its parameters.
+    pub fn function(&mut self, result: Type, definition: &str) -> String {
+        let name = format!("@helper{}", self.functions.len());
+        self.functions.push(format!("define internal {result} {name}{definition}\n"));
         name
     }
 
@@ -89,8 +98,8 @@ pub(crate) fn generate(palette: &Palette, random: &mut SmallRng) -> String {
     let mut body = Body::new(palette, &[], &mut shared, random);
     body.call_each(&callees);
     _ = write!(text, "\ndefine i64 @run() noinline {personality}{{\n{}}}\n\n", body.finish());
-    for variable in &shared.variables {
-        _ = writeln!(text, "{variable}");
+    for definition in shared.functions.iter().chain(&shared.variables) {
+        _ = writeln!(text, "{definition}");
     }
     for (number, node) in shared.metadata.iter().enumerate() {
         _ = writeln!(text, "!{number} = {node}");

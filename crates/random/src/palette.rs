@@ -34,6 +34,8 @@ impl fmt::Display for Ty {
 /// Something that only some programs have.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Feature {
+    /// Functions with `memory(argmem: ...)`.
+    Accessors,
     Addresses,
     AliasScopes,
     AliasTypes,
@@ -46,6 +48,10 @@ pub(crate) enum Feature {
     Lifetimes,
     /// Switches over constants.
     Lookups,
+    /// Phis that are only tested.
+    Merges,
+    /// Accesses that may be paired.
+    Neighbours,
     /// Loop nests over matrices.
     Nests,
     NoAlias,
@@ -57,12 +63,13 @@ pub(crate) enum Feature {
     Results,
     /// Allocated memory whose type changes.
     Retyping,
-    /// `undef` and poison in memory.
+    /// `undef` and poison, in memory and as operands.
     Undefined,
 }
 
 /// Each feature, and how many programs in a hundred have it.
-const FEATURES: [(Feature, u32); 16] = [
+const FEATURES: [(Feature, u32); 19] = [
+    (Feature::Accessors, 15),
     (Feature::Addresses, 15),
     (Feature::AliasScopes, 10),
     (Feature::AliasTypes, 30),
@@ -72,13 +79,15 @@ const FEATURES: [(Feature, u32); 16] = [
     (Feature::Lanes, 30),
     (Feature::Lifetimes, 30),
     (Feature::Lookups, 15),
+    (Feature::Merges, 15),
+    (Feature::Neighbours, 15),
     (Feature::Nests, 20),
     (Feature::NoAlias, 25),
     (Feature::Profile, 20),
     (Feature::Promises, 25),
     (Feature::Results, 30),
     (Feature::Retyping, 10),
-    (Feature::Undefined, 20),
+    (Feature::Undefined, 25),
 ];
 
 /// How a function fails.
@@ -151,7 +160,7 @@ impl Palette {
     /// A feature that is listed several times is shown as often.
     pub fn for_loops(random: &mut SmallRng) -> Palette {
         let usual = Palette::new(random);
-        let mut features = vec![Feature::Arrays];
+        let mut features = vec![Feature::Arrays; 2];
         features.extend([Feature::Nests; 5]);
         features.extend(usual.escape.map(|_| Feature::Failures));
         Palette {

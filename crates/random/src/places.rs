@@ -228,6 +228,12 @@ impl Body<'_> {
         self.observe(&shielded);
     }
 
+    /// The same value, of which no analysis knows anything.
+    pub fn hidden(&mut self, value: &Val) -> Val {
+        let slot = self.variable(value);
+        emit!(self, value.ty, "load volatile {}, {slot}", value.ty)
+    }
+
     /// An `i64` that only running the program shows to be zero.
     pub fn opaque_zero(&mut self) -> Val {
         let volatility = if self.one_in(2) { "volatile " } else { "" };

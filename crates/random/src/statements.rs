@@ -68,6 +68,7 @@ impl Body<'_> {
     fn show(&mut self, feature: Feature, nesting: u32) {
         self.features_left -= 1;
         match feature {
+            Feature::Accessors => self.accessor_calls(),
             Feature::Addresses => self.constant_addresses(),
             Feature::AliasScopes => self.alias_scopes(nesting),
             Feature::AliasTypes | Feature::Heap | Feature::NoAlias | Feature::Promises => self.revisit(nesting),
@@ -76,14 +77,21 @@ impl Body<'_> {
                     self.array_loop();
                 }
             }
+            Feature::Failures if self.one_in(4) => self.scopes_across_failure(nesting),
             Feature::Failures => self.failure(nesting),
             Feature::Lanes => (0..=self.below(3)).for_each(|_| self.alike_lanes()),
             Feature::Lifetimes => self.lifetimes(nesting),
             Feature::Lookups => self.lookups(),
+            Feature::Merges => (0..=self.below(2)).for_each(|_| self.tested_merge()),
+            Feature::Neighbours => self.neighbouring_accesses(),
             Feature::Nests => self.loop_nest(),
             Feature::Retyping => self.retyping(),
             Feature::Results => self.any_call(nesting),
-            Feature::Undefined => self.partly_defined_memory(),
+            Feature::Undefined => match self.below(6) {
+                0 | 1 => (0..=self.below(3)).for_each(|_| self.bounded_undef()),
+                2 => self.unary_with_holes(),
+                _ => self.partly_defined_memory(),
+            },
             Feature::Profile => self.diamond(0),
         }
     }

@@ -149,7 +149,7 @@ impl Body<'_> {
         }
     }
 
-    fn small_vector(&mut self, element: Type) -> Type {
+    pub fn small_vector(&mut self, element: Type) -> Type {
         let size = self.pick(&[4, 8, 8, 16]);
         element.vector((size / element.store_size()).clamp(2, 8))
     }
@@ -203,7 +203,7 @@ impl Body<'_> {
     }
 
     /// A constant that has `other` in the lanes that are not kept.
-    fn lanes_or(&mut self, ty: Type, is_kept: &[bool], other: &str, kept: impl Fn(&mut Self) -> String) -> Val {
+    pub fn lanes_or(&mut self, ty: Type, is_kept: &[bool], other: &str, kept: impl Fn(&mut Self) -> String) -> Val {
         let lanes = is_kept.iter().map(|&keeps| Val::new(ty.element(), if keeps { kept(self) } else { other.into() }));
         Val::new(ty, format!("<{}>", list(lanes)))
     }

@@ -44,6 +44,8 @@ pub(super) enum Indexing {
     /// Scrambled, for a gather or a scatter, within a mask.
     Scattered(u32),
     Matrix(Matrix),
+    /// By a variable that points to the element.
+    Pointer(Val),
 }
 
 impl Indexing {
@@ -56,7 +58,7 @@ impl Indexing {
             Indexing::Narrow { addend, extension: "sext" } if addend.leaf() == Type::I8 => (-128, 127),
             Indexing::Narrow { addend, .. } if addend.leaf() == Type::I8 => (0, 255),
             Indexing::Narrow { .. } => (0, last + MAX_LEAD as i32),
-            Indexing::FromEnd { .. } | Indexing::ZeroIf(_) | Indexing::Scattered(_) => (0, last),
+            Indexing::FromEnd { .. } | Indexing::ZeroIf(_) | Indexing::Scattered(_) | Indexing::Pointer(_) => (0, last),
             Indexing::Matrix(_) => unreachable!("a nest places its own arrays"),
         }
     }
@@ -133,6 +135,10 @@ impl Body<'_> {
         let index = kernel.index();
         let mut index = match &array.indexing {
             Indexing::Matrix(matrix) => return self.matrix_address(kernel, array, matrix),
+            Indexing::Pointer(variable) => {
+                let pointer = self.get(variable, Type::PTR);
+                return self.offset_by(&pointer, distance * array.ty.store_size());
+            }
             Indexing::Stride(0) => number(0),
             Indexing::Stride(1) => index,
             &Indexing::Stride(stride) => self.binary("mul nsw", &index, &number(stride.into())),

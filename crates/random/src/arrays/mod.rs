@@ -6,8 +6,11 @@ mod counting;
 mod edges;
 mod nests;
 mod reductions;
+mod side_counters;
+mod skipping;
 mod statements;
 mod values;
+mod walks;
 
 use graver_ir::Type;
 
@@ -49,10 +52,14 @@ impl Kernel {
 impl Body<'_> {
     pub fn array_loop(&mut self) {
         let most_trips = self.pick(&[15, 31, 31, 63, 63, 127, 255]);
-        match self.below(12) {
+        match self.below(20) {
             0 => self.loop_at_edge(most_trips),
             1 if self.one_in(2) => self.parallel_loop(most_trips),
             2 | 3 => self.idiom_loop(most_trips),
+            4..=7 => self.walks(most_trips),
+            8 => self.loop_with_promised_row(most_trips),
+            9 => self.loop_with_rare_stores(most_trips),
+            10 => self.loop_with_idle_reduction(most_trips),
             _ => self.loop_over_arrays(most_trips),
         }
     }
@@ -60,6 +67,7 @@ impl Body<'_> {
     fn loop_over_arrays(&mut self, most_trips: u32) {
         let mut kernel = self.kernel(|body, ty| body.array(ty, most_trips));
         let reductions: Vec<_> = (0..self.pick(&[0, 0, 0, 1, 1, 2])).map(|_| self.loop_reduction(&kernel)).collect();
+        let side_counters: Vec<_> = (0..self.pick(&[0, 0, 0, 0, 1, 2])).map(|_| self.side_counter()).collect();
         let mut counting = self.counting(most_trips);
         // A hint to vectorize also permits to reorder a sum of floats.
         if kernel.ty.is_int() && self.one_in(5) {
@@ -76,7 +84,13 @@ impl Body<'_> {
             for reduction in &reductions {
                 body.reduce(kernel, reduction);
             }
+            for counter in &side_counters {
+                body.step_side_counter(kernel, counter);
+            }
         });
+        for counter in &side_counters {
+            self.observe_side_counter(counter);
+        }
         for reduction in &reductions {
             self.observe_reduction(reduction);
         }
@@ -112,6 +126,28 @@ impl Body<'_> {
             body.set_element(kernel, &kernel.arrays[0], &value);
         });
         self.observe_kernel(&mut kernel);
+    }
+
+    /// Its arrays have no gaps, and mostly one type. Often the first overlaps none of the others.
+    fn dense_kernel(&mut self, most_trips: u32, least_arrays: usize) -> Kernel {
+        let is_apart = !self.one_in(3);
+        let mut first_type = None;
+        let mut array = |body: &mut Self, ty: Type| {
+            let is_first = first_type.is_none();
+            let ty = if !is_first && body.one_in(8) { ty } else { *first_type.get_or_insert(ty) };
+            if is_apart {
+                let lead = body.below(3) * ty.store_size();
+                let start = body.offset_by(&Val::new(Type::PTR, ARENAS[usize::from(!is_first)]), lead);
+                Array::plain(start, ty, 1)
+            } else {
+                body.array_with(ty, most_trips, Indexing::Stride(1))
+            }
+        };
+        let mut kernel = self.kernel(&mut array);
+        while kernel.arrays.len() < least_arrays {
+            kernel.arrays.push(array(self, kernel.arrays[0].ty));
+        }
+        kernel
     }
 
     /// Its first array has elements of the kernel's kind, integer or float.
@@ -166,12 +202,6 @@ impl Body<'_> {
     fn check_bounds(&mut self, index: &Val, most_trips: u32) {
         let limit = Val::splat(Type::I64, self.below(2 * most_trips));
         let is_outside = self.compare("icmp ugt", index, &limit);
-        self.call_or_invoke(None, &format!("void @fail_if({is_outside})"), true);
-    }
-
-    /// The same value, of which no analysis knows anything.
-    fn hidden(&mut self, value: &Val) -> Val {
-        let slot = self.variable(value);
-        emit!(self, value.ty, "load volatile {}, {slot}", value.ty)
+        self.fail_if(&is_outside, &Val::splat(Type::I32, 1));
     }
 }

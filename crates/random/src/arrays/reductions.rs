@@ -3,7 +3,10 @@
 use graver_ir::Type;
 
 use super::{ARENA_SIZE, ARENAS, Kernel};
-use crate::body::{Body, Val};
+use crate::body::{Body, Val, mangled};
+
+const NAN: &str = "0x7FF8000000000000";
+const INFINITY: &str = "0x7FF0000000000000";
 
 pub(super) struct Reduction {
     kind: ReductionKind,
@@ -13,6 +16,8 @@ pub(super) struct Reduction {
     /// A variable for the index at which the accumulator last changed.
     position: Val,
     is_conditional: bool,
+    /// A shut gate, if it gathers nothing. It then keeps its first value, whatever the flags of its steps allow.
+    gate: Option<Val>,
 }
 
 #[derive(Clone, Copy)]
@@ -64,16 +69,41 @@ impl Body<'_> {
             self.variable(&first)
         };
         let position = self.variable(&Val::splat(Type::I64, -1));
-        Reduction { kind, ty, accumulator, position, is_conditional: self.one_in(4) }
+        Reduction { kind, ty, accumulator, position, is_conditional: self.one_in(4), gate: None }
+    }
+
+    /// A reduction of floats that gathers nothing, and starts as what its flags would rule out.
+    pub(super) fn loop_with_idle_reduction(&mut self, most_trips: u32) {
+        use ReductionKind::*;
+        let mut kernel = self.dense_kernel(most_trips, 1);
+        let ty = self.pick(&[Type::F32, Type::F64]);
+        let (kind, usual) = self.pick(&[(ExactSum, "-0.0"), (ExactExtremum, NAN)]);
+        let kind = if self.one_in(8) { ExactProduct } else { kind };
+        let first = Val::splat(ty, self.pick(&[usual, usual, usual, "-0.0", NAN, INFINITY]));
+        let first = if self.one_in(4) { first } else { self.hidden(&first) };
+        let accumulator = self.variable(&first);
+        let position = self.variable(&Val::splat(Type::I64, -1));
+        let reduction =
+            Reduction { kind, ty, accumulator, position, is_conditional: true, gate: Some(self.gate(false)) };
+        let counting = self.counting(most_trips);
+        self.for_each_index(&mut kernel, &counting, |body, kernel, _| body.reduce(kernel, &reduction));
+        self.observe_reduction(&reduction);
     }
 
     pub(super) fn reduce(&mut self, kernel: &Kernel, reduction: &Reduction) {
-        if reduction.is_conditional {
-            let condition = self.kernel_condition(kernel, 0);
-            self.only_if(&condition, |body| body.accumulate(kernel, reduction));
-        } else {
-            self.accumulate(kernel, reduction);
+        let condition = match &reduction.gate {
+            Some(gate) => self.gated_condition(kernel, gate),
+            None if reduction.is_conditional => self.kernel_condition(kernel, 0),
+            None => return self.accumulate(kernel, reduction),
+        };
+        if reduction.ty.is_int() || self.one_in(2) {
+            return self.only_if(&condition, |body| body.accumulate(kernel, reduction));
         }
+        let old = self.get(&reduction.accumulator, reduction.ty);
+        self.accumulate(kernel, reduction);
+        let new = self.get(&reduction.accumulator, reduction.ty);
+        let chosen = self.select(&condition, &new, &old);
+        self.set(&reduction.accumulator, &chosen);
     }
 
     fn accumulate(&mut self, kernel: &Kernel, &Reduction { kind, ty, ref accumulator, ref position, .. }: &Reduction) {
@@ -116,7 +146,7 @@ impl Body<'_> {
         self.set(accumulator, &new);
     }
 
-    fn integer_term(&mut self, kernel: &Kernel, ty: Type) -> Val {
+    pub(super) fn integer_term(&mut self, kernel: &Kernel, ty: Type) -> Val {
         let depth = self.below(2);
         let value = self.kernel_value(kernel, depth);
         let value = self.without_nan(value);
@@ -127,7 +157,9 @@ impl Body<'_> {
     fn float_extremum(&mut self, flags: &str, old: Val, term: Val) -> Val {
         if self.one_in(2) {
             let name = self.pick(&["maxnum", "minnum", "maximum", "minimum"]);
-            return self.intrinsic(old.leaf(), name, &[old, term]);
+            let flags = self.pick(&["", flags, flags]);
+            let ty = old.leaf();
+            return emit!(self, ty, "call {flags} {ty} @llvm.{name}.{}({old}, {term})", mangled(ty));
         }
         let test = self.pick(&["ogt", "olt", "uge"]);
         let takes_term = self.compare(&format!("fcmp {flags} {test}"), &term, &old);
@@ -152,7 +184,7 @@ impl Body<'_> {
 
     pub(super) fn observe_reduction(&mut self, reduction: &Reduction) {
         let mut result = self.get(&reduction.accumulator, reduction.ty);
-        if reduction.ty.is_float() {
+        if reduction.ty.is_float() && reduction.gate.is_none() {
             // This drops the sign of a zero, which the flags leave open.
             result = self.cast("fptosi", &result, Type::I32);
         }
