@@ -59,6 +59,12 @@ impl Body<'_> {
                 let name = self.pick(&["fabs", "sqrt", "floor"]);
                 self.intrinsic(ty, name, &[operand])
             }
+            (true, 1) => {
+                // These are not folded. Libraries round them differently, but agree on which results are NaN.
+                let name = self.pick(&["sin", "cos", "exp"]);
+                let rounded = self.intrinsic(ty, name, &[operand]);
+                self.compare("fcmp uno", &rounded, &Val::splat(ty, "0.0"))
+            }
             (true, _) => emit!(self, ty, "fneg {operand}"),
             (false, 0) => self.cast("sitofp", &operand, ty.with_element(Type::F32)),
             (false, 1) => self.resize("sext", &operand, ty.with_element(Type::I32)),
