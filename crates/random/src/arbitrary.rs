@@ -63,6 +63,7 @@ impl Body<'_> {
                 // These are not folded. Libraries round them differently, but agree on which results are NaN.
                 let name = self.pick(&["sin", "cos", "exp"]);
                 let rounded = self.intrinsic(ty, name, &[operand]);
+                self.store();
                 self.compare("fcmp uno", &rounded, &Val::splat(ty, "0.0"))
             }
             (true, _) => emit!(self, ty, "fneg {operand}"),
@@ -73,9 +74,6 @@ impl Body<'_> {
                 self.intrinsic(ty, name, &[operand])
             }
         };
-        if self.one_in(2) {
-            self.store();
-        }
         for lane in (0..is_kept.len()).filter(|&lane| is_kept[lane]) {
             let value = emit!(self, result.leaf().element(), "extractelement {result}, i32 {lane}");
             self.observe(&value);
