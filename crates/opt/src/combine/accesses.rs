@@ -25,7 +25,10 @@ impl Combiner<'_, '_> {
     fn load_piece(&mut self, load: Value, offset: u32, ty: Type) -> Value {
         let address = self.f.operand(load, 0);
         let operand = self.f.mem(load).piece(offset.into());
-        self.in_front_of(load, |c| c.load_at(address, offset.into(), ty, operand))
+        let piece = self.in_front_of(load, |c| c.load_at(address, offset.into(), ty, operand));
+        // All bytes of a narrower lane may be poison, although not all of the wider one's are.
+        let may_add_poison = operand.is_bytewise() && ty.bits() < self.bits(load);
+        if may_add_poison { self.apply(Op::Freeze, Flags::NONE, &[piece]) } else { piece }
     }
 }
 
