@@ -73,17 +73,26 @@ impl Obligation<'_> {
         }
         let addresses = self.addresses(side, load)?;
         let bytes: Vec<Lane> = addresses.iter().map(|&address| self.byte_at(address)).collect();
-        let mut lanes = semantics::regroup(&mut self.t, &bytes, ty.bits());
-        if f.mem(load).is_bytewise() {
-            for (lane, own) in lanes.iter_mut().zip(bytes.chunks((ty.bits() / BYTE_BITS) as usize)) {
-                lane.poison = self.t.all(own.iter().map(|byte| byte.poison));
-            }
-        }
+        let lanes = if f.mem(load).is_bytewise() {
+            self.bytewise_lanes(&bytes, ty.bits())
+        } else {
+            semantics::regroup(&mut self.t, &bytes, ty.bits())
+        };
         match side {
             Side::Old => self.memory.old_reads.extend(addresses),
             Side::New => self.memory.new_reads.extend(addresses),
         }
         Ok(Some(Symbolic { ty, lanes }))
+    }
+
+    /// A lane is poison only if all of its bytes are. In any other, a byte of poison reads as anything.
+    fn bytewise_lanes(&mut self, bytes: &[Lane], lane_bits: u32) -> Vec<Lane> {
+        let frozen: Vec<Lane> = bytes.iter().map(|&byte| semantics::freeze(&mut self.t, byte)).collect();
+        let mut lanes = semantics::regroup(&mut self.t, &frozen, lane_bits);
+        for (lane, own) in lanes.iter_mut().zip(bytes.chunks((lane_bits / BYTE_BITS) as usize)) {
+            lane.poison = self.t.all(own.iter().map(|byte| byte.poison));
+        }
+        lanes
     }
 
     /// Other bytes might not exist.

@@ -11,7 +11,7 @@ use crate::terms::{Term, Terms};
 pub use floats::LICENCES;
 use floats::is_same_float;
 pub use pointers::Object;
-pub use vectors::regroup;
+pub use vectors::{freeze, regroup};
 
 #[derive(Clone, Copy)]
 pub struct Lane {

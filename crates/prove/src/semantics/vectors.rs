@@ -36,7 +36,7 @@ pub fn regroup(t: &mut Terms, lanes: &[Lane], width: u32) -> Vec<Lane> {
     (0..whole.bits).step_by(width as usize).map(regrouped).collect()
 }
 
-fn freeze(t: &mut Terms, lane: Lane) -> Lane {
+pub fn freeze(t: &mut Terms, lane: Lane) -> Lane {
     if lane.poison == Term::FALSE {
         return lane;
     }

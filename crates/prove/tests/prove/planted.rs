@@ -45,6 +45,8 @@ const OTHER_RULES: &[[&str; 3]] = &[
         "%q = getelementptr i8, ptr %p, i64 2; load i8, ptr %q", "%q = getelementptr i8, ptr %p, i64 1; load i8, ptr %q"],
     ["%a = load i8, ptr %p; add i8 %a, 0",
         "%w = load i16, ptr %p, !graver.bytewise !{}; trunc i16 %w to i8", "load i8, ptr %p"],
+    ["%w = load i16, ptr %p, !graver.bytewise !{}; trunc i16 %w to i8",
+        "load i8, ptr %p", "%l = load i8, ptr %p; freeze i8 %l"],
     ["shufflevector <2 x i8> %v, <2 x i8> %v, <2 x i32> <i32 1, i32 2>",
         "shufflevector <2 x i8> %v, <2 x i8> poison, <2 x i32> <i32 1, i32 2>",
         "shufflevector <2 x i8> %v, <2 x i8> poison, <2 x i32> <i32 1, i32 0>"],
