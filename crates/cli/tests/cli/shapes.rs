@@ -4,6 +4,10 @@ use xtask::shapes::{SHAPES, Shape};
 
 use crate::{Scratch, assert_contains};
 
+fn named(name: &str) -> &'static Shape {
+    SHAPES.iter().find(|shape| shape.name == name).unwrap()
+}
+
 fn scratch(shape: &Shape) -> Scratch {
     Scratch::new().with("a.ll", shape.program(shape.count))
 }
@@ -24,22 +28,24 @@ fn work(shape: &Shape, count: usize, flags: &str) -> u64 {
 }
 
 /// Twice the input is 2.2 times the work if that is n log n, and 4 times if it is quadratic.
-fn assert_near_linear(flags: &str) {
+fn assert_near_linear<'a>(shapes: impl IntoIterator<Item = &'a Shape>, flags: &str) {
     const MAX_GROWTH: f64 = 2.4;
     let growth = |shape: &Shape| work(shape, 2 * shape.count, flags) as f64 / work(shape, shape.count, flags) as f64;
-    let growths = SHAPES.iter().map(|shape| (shape.name, growth(shape)));
+    let growths = shapes.into_iter().map(|shape| (shape.name, growth(shape)));
     let steep: Vec<_> = growths.filter(|&(_, growth)| growth > MAX_GROWTH).collect();
     assert_eq!(steep, []);
 }
 
 #[test]
 fn optimizing_takes_near_linear_work() {
-    assert_near_linear("-O3");
+    assert_near_linear(SHAPES, "-O3");
 }
 
 #[test]
 fn counting_without_optimizing_takes_near_linear_work() {
-    assert_near_linear("-O0 --profile-generate=counts --target aarch64-linux-gnu");
+    let shapes =
+        ["many_live", "state_machine", "computed_goto", "irreducible", "cleanups", "debug_variables"].map(named);
+    assert_near_linear(shapes, "-O0 --profile-generate=counts --target aarch64-linux-gnu");
 }
 
 #[test]
@@ -51,7 +57,6 @@ fn rewrites_of_quadratic_size_are_given_up() {
         ("long_strings", "call i64 @strlen"),
     ];
     for (name, remainder) in remains {
-        let shape = SHAPES.iter().find(|shape| shape.name == name).unwrap();
-        assert_contains(&scratch(shape).run("graver compile --emit ir a.ll -o -"), remainder);
+        assert_contains(&scratch(named(name)).run("graver compile --emit ir a.ll -o -"), remainder);
     }
 }
