@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| _ = graver_fuzz::read(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    graver_fuzz::read(bytes);
+});
