@@ -17,6 +17,13 @@ pub enum Class {
     Memory,
 }
 
+impl Class {
+    /// The class of the register that a copy from memory to memory goes through.
+    pub fn for_copying(self) -> Class {
+        if self == Class::Memory { Class::Vector } else { self }
+    }
+}
+
 /// The registers that one function may use.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Registers {

@@ -8,10 +8,13 @@
 //! 4. [`moves`] places the copies, spills and reloads that this implies, and resolves parallel moves.
 //!
 //! Each step has a work limit, past which values simply stay in memory. [`checker`] proves the result independently.
+//!
+//! Code that is not optimized goes to the [`local`] allocator first.
 
 mod assignment;
 pub(crate) mod checker;
 mod liveness;
+mod local;
 mod moves;
 mod occupancy;
 mod position;
@@ -30,6 +33,7 @@ use graver_ir::analysis::refill;
 
 use self::assignment::Assigner;
 use self::liveness::{FOLDED_COST, Liveness, NONE};
+use self::local::LocalAllocator;
 use self::moves::Moves;
 use self::occupancy::Occupancy;
 use self::split::RangeSplitter;
@@ -106,6 +110,7 @@ enum UsePositionKind {
 
 #[derive(Default)]
 pub(crate) struct Allocator {
+    local: LocalAllocator,
     liveness: Liveness,
     webs: Webs,
     busy: Occupancy,
@@ -144,6 +149,11 @@ impl Allocator {
         optimize: bool,
         out: &mut Allocation,
     ) -> Result<(), OutOfRegisters> {
+        // The tables of managed code need live ranges.
+        let is_managed = body.has_safepoints() || !body.managed.null_checks.is_empty();
+        if !optimize && !is_managed && self.local.run(body, registers, out).is_some() {
+            return Ok(());
+        }
         self.liveness.compute(body);
         let mut prologue_frequency = 1.0;
         if body.frameless_blocks > 0 {

@@ -7,7 +7,7 @@ use graver_ir::{EntityRef, PrimaryMap};
 use smallvec::SmallVec;
 
 use super::position::{self, before, early, inst_at, late};
-use super::sequencer::{FEW_MOVES, Sequencer};
+use super::sequencer::{FEW_MOVES, Scratch, Sequencer};
 use super::{Allocation, AllocationContext, Move};
 use crate::{Constraint, FrameSlot, FrameSlotData, InstTraits, MachineBody, RegSet, Remat, Span, VReg, ValueLocation};
 
@@ -125,7 +125,11 @@ impl Moves {
             out.move_starts.resize(point.inst_or_edge() + 1, out.moves.len() as u32);
             match group {
                 [(_, copy)] if copy.from.as_reg().or(copy.to.as_reg()).is_some() => out.moves.push(*copy),
-                _ => self.sequencer.run(cx, free_at(cx, point), group, slots, &mut out.moves),
+                _ => {
+                    let free = free_at(cx, point);
+                    let scratch = Scratch { body, registers: cx.registers, paid_for: cx.paid_for, free };
+                    self.sequencer.run(scratch, group.iter().map(|&(_, copy)| copy), slots, &mut out.moves);
+                }
             }
         }
         out.move_starts.resize(body.insts.len() + body.edges.len() + 1, out.moves.len() as u32);

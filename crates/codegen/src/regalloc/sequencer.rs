@@ -4,9 +4,19 @@
 use graver_ir::PrimaryMap;
 use rustc_hash::FxHashMap;
 
-use super::moves::MovePoint;
-use super::{AllocationContext, Move, spill_slots};
-use crate::{Class, FrameSlot, FrameSlotData, RegSet, ValueLocation};
+use super::{Move, spill_slots};
+use crate::{FrameSlot, FrameSlotData, MachineBody, RegSet, Registers, ValueLocation};
+
+/// The registers that a sequence may use on its way.
+#[derive(Clone, Copy)]
+pub(super) struct Scratch<'a> {
+    pub body: &'a MachineBody,
+    pub registers: &'a Registers,
+    /// Those that can be borrowed.
+    pub paid_for: RegSet,
+    /// Those of them that hold nothing.
+    pub free: RegSet,
+}
 
 #[derive(Default)]
 pub(super) struct Sequencer {
@@ -42,16 +52,16 @@ impl Sequencer {
 
     pub fn run(
         &mut self,
-        cx: &AllocationContext,
-        free: RegSet,
-        group: &[(MovePoint, Move)],
+        scratch: Scratch,
+        parallel: impl Iterator<Item = Move>,
         slots: &mut PrimaryMap<FrameSlot, FrameSlotData>,
         out: &mut Vec<Move>,
     ) {
         self.moves.clear();
-        self.moves.extend(group.iter().map(|(_, copy)| *copy));
+        self.moves.extend(parallel);
+        let count = self.moves.len();
         self.overwriters.clear();
-        if group.len() <= FEW_MOVES {
+        if count <= FEW_MOVES {
             let overwriter = |copy: &Move| self.moves.iter().position(|other| other.to == copy.from);
             self.overwriters.extend(self.moves.iter().map(overwriter));
         } else {
@@ -59,39 +69,39 @@ impl Sequencer {
             self.by_destination.extend(self.moves.iter().map(|copy| copy.to).zip(0..));
             self.overwriters.extend(self.moves.iter().map(|copy| self.by_destination.get(&copy.from).copied()));
         }
-        graver_ir::analysis::refill(&mut self.readers, group.len(), 0);
+        graver_ir::analysis::refill(&mut self.readers, count, 0);
         for &index in self.overwriters.iter().flatten() {
             self.readers[index] += 1;
         }
 
-        for index in 0..group.len() {
-            self.run_chain(cx, free, Some(index), slots, out);
+        for index in 0..count {
+            self.run_chain(scratch, Some(index), slots, out);
         }
         // Only cycles are left. Setting one source aside opens a cycle into a chain.
-        for index in 0..group.len() {
+        for index in 0..count {
             if self.readers[index] != DONE {
                 let copy = self.moves[index];
-                let reg = (free & cx.registers.of(copy.class)).first();
+                let reg = (scratch.free & scratch.registers.of(copy.class)).first();
                 let aside = reg.map_or_else(|| spare_slot(&mut self.cycle_slot, slots), ValueLocation::Reg);
-                self.emit(cx, free, Move { to: aside, ..copy }, slots, out);
+                self.emit(scratch, Move { to: aside, ..copy }, slots, out);
                 self.moves[index].from = aside;
                 let next = self.overwriters[index].take().expect("a cycle");
                 self.readers[next] -= 1;
-                self.run_chain(cx, reg.map_or(free, |reg| free - reg), Some(next), slots, out);
+                let free = reg.map_or(scratch.free, |reg| scratch.free - reg);
+                self.run_chain(Scratch { free, ..scratch }, Some(next), slots, out);
             }
         }
     }
 
     fn run_chain(
         &mut self,
-        cx: &AllocationContext,
-        free: RegSet,
+        scratch: Scratch,
         mut next: Option<usize>,
         slots: &mut PrimaryMap<FrameSlot, FrameSlotData>,
         out: &mut Vec<Move>,
     ) {
         while let Some(index) = next.filter(|&index| self.readers[index] == 0) {
-            self.emit(cx, free, self.moves[index], slots, out);
+            self.emit(scratch, self.moves[index], slots, out);
             self.readers[index] = DONE;
             next = self.overwriters[index];
             if let Some(next) = next {
@@ -102,8 +112,7 @@ impl Sequencer {
 
     fn emit(
         &mut self,
-        cx: &AllocationContext,
-        free: RegSet,
+        scratch: Scratch,
         copy: Move,
         slots: &mut PrimaryMap<FrameSlot, FrameSlotData>,
         out: &mut Vec<Move>,
@@ -111,12 +120,13 @@ impl Sequencer {
         if copy.from.as_reg().or(copy.to.as_reg()).is_some() {
             return out.push(copy);
         }
-        let class = if copy.class == Class::Memory { Class::Vector } else { copy.class };
-        let usable = cx.registers.of(class) & cx.paid_for;
+        let Scratch { body, registers, paid_for, free } = scratch;
+        let class = copy.class.for_copying();
+        let usable = registers.of(class) & paid_for;
         let through = ValueLocation::Reg((usable & free).first().or(usable.first()).expect("a class has a register"));
         let legs = [Move { to: through, class, ..copy }, Move { from: through, class, ..copy }];
         if (usable & free).is_empty() {
-            let widths = cx.body.vregs.values().filter(|data| data.class == class).map(|data| data.width);
+            let widths = body.vregs.values().filter(|data| data.class == class).map(|data| data.width);
             let width = *self.widest[class as usize].get_or_insert_with(|| widths.max().unwrap_or(copy.width));
             let save = Move { from: through, to: spare_slot(&mut self.scratch_slot, slots), class, width };
             out.extend([save, legs[0], legs[1], Move { from: save.to, to: through, ..save }]);
