@@ -41,6 +41,7 @@ struct Demands {
     fixed_uses: RegSet,
     /// Where later code expects its results.
     wanted: RegSet,
+    has_late_use: bool,
 }
 
 #[derive(Default)]
@@ -240,11 +241,12 @@ impl Walk<'_> {
 
         let mut inputs = RegSet::EMPTY;
         for (index, &operand) in inst.operands.range().zip(operands) {
+            let is_late_use = |other: &MachineOperand| other.vreg == operand.vreg && other.role == OperandRole::LateUse;
             let barred = match (operand.role, operand.constraint) {
                 (OperandRole::Def | OperandRole::EarlyDef, _) | (_, Constraint::Fixed(_)) => continue,
-                (OperandRole::Use, _) => demands.fixed_uses | early_results,
-                (OperandRole::LateUse, _) => reserved | results,
                 (OperandRole::Updated, _) => return None,
+                _ if demands.has_late_use && operands.iter().any(is_late_use) => reserved | results,
+                _ => demands.fixed_uses | early_results,
             };
             let tied = self.out.locations[inst.operands.start as usize].as_reg().filter(|_| operand.tie != Tie::None);
             let location = self.read(operand, tied, barred, inputs, results)?;
@@ -275,6 +277,7 @@ impl Walk<'_> {
             if let Constraint::Fixed(reg) = operand.constraint {
                 *if operand.is_def() { &mut demands.fixed_defs } else { &mut demands.fixed_uses } |= reg;
             }
+            demands.has_late_use |= operand.role == OperandRole::LateUse;
             if operand.is_def()
                 && let Some(reg) = self.state(operand.vreg).reg
             {
