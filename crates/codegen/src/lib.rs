@@ -45,9 +45,9 @@ pub use managed::{FaultSite, ManagedTables, NullCheckProbe, Root, StackMap, Stac
 pub use pipeline::{Backend, Pipeline, Workspace};
 pub use regalloc::{Allocation, Move};
 pub use registers::{Class, Reg, RegSet, Registers};
+pub use select::Survey;
 pub use select::calls::{Area, CallLowering, CallPlan, OperandList};
 pub use select::folding::as_logical;
-pub use select::prepare::Survey;
 pub use select::{
     AddressBase, AddressMode, Representation, Selection, Selector, UpperBits, representation, small_offset,
 };

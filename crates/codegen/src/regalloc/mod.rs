@@ -154,6 +154,16 @@ impl Allocator {
         if !optimize && !is_managed && self.local.run(body, registers, out).is_some() {
             return Ok(());
         }
+        self.run_globally(body, registers, optimize, out)
+    }
+
+    fn run_globally(
+        &mut self,
+        body: &mut MachineBody,
+        registers: &Registers,
+        optimize: bool,
+        out: &mut Allocation,
+    ) -> Result<(), OutOfRegisters> {
         self.liveness.compute(body);
         let mut prologue_frequency = 1.0;
         if body.frameless_blocks > 0 {

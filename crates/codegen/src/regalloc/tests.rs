@@ -253,7 +253,7 @@ impl RandomBody {
 fn allocate(allocator: &mut Allocator, seed: u64, optimize: bool) -> (RandomBody, Allocation) {
     let mut program = RandomBody::random(seed);
     let mut allocation = Allocation::default();
-    let outcome = allocator.run(&mut program.body, &program.registers, optimize, &mut allocation);
+    let outcome = allocator.run_globally(&mut program.body, &program.registers, optimize, &mut allocation);
     outcome.unwrap_or_else(|fault| panic!("seed {seed}: {fault:?}"));
     (program, allocation)
 }
@@ -266,6 +266,18 @@ fn random_programs_are_allocated_correctly() {
     {
         let (program, allocation) = allocate(&mut allocator, seed, optimize);
         assert_eq!(checker::check(&program.body, &program.registers, &allocation), Ok(()), "seed {seed}, {optimize}");
+    }
+}
+
+#[test]
+fn random_programs_are_allocated_correctly_in_one_walk() {
+    let mut allocator = Allocator::default();
+    let mut allocation = Allocation::default();
+    for seed in 0..1500 {
+        let mut program = RandomBody::random(seed);
+        let outcome = allocator.local.run(&mut program.body, &program.registers, &mut allocation);
+        assert!(outcome.is_some(), "seed {seed}");
+        assert_eq!(checker::check(&program.body, &program.registers, &allocation), Ok(()), "seed {seed}");
     }
 }
 

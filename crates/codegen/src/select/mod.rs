@@ -20,6 +20,7 @@ mod plan;
 pub(crate) mod prepare;
 mod protector;
 mod steps;
+mod survey;
 mod upper_bits;
 mod variables;
 
@@ -30,6 +31,7 @@ use rustc_hash::FxHashMap;
 pub use self::address::{AddressBase, AddressMode, small_offset};
 use self::plan::{BlockPlan, is_returned};
 use self::steps::Steps;
+pub use self::survey::Survey;
 pub use self::upper_bits::UpperBits;
 use self::variables::Variables;
 use crate::{Class, InstTraits, MachineBody, MachineInst, MachineOperand, RegSet, Span, VReg, VRegData};
@@ -167,7 +169,7 @@ impl<'a> Selection<'a> {
         }
     }
 
-    pub(crate) fn run<S: Selector>(&mut self, selector: &mut S, survey: &prepare::Survey) -> Result<(), Diagnostic> {
+    pub(crate) fn run<S: Selector>(&mut self, selector: &mut S, survey: &Survey) -> Result<(), Diagnostic> {
         self.can_make_vector = S::can_make_vector;
         self.body.calls_setjmp = survey.calls_setjmp;
         self.body.is_naked = self.f.attrs.contains(FnAttrs::NAKED);

@@ -1,14 +1,11 @@
 //! Preparation for selection (LLVM's CodeGenPrepare): the last changes to the graph, which only make sense just before it.
 
-use graver_ir::{
-    Block, CallConv, Edge, EntityRef, Flags, FnAttrs, Function, IntPred, NodeData, Op, ParamFlags, StackContents, Succ,
-    Type, Value,
-};
+use graver_ir::{Block, CallConv, Edge, EntityRef, Flags, FnAttrs, Function, IntPred, NodeData, Op, Succ, Type, Value};
 use smallvec::SmallVec;
 
 use super::folding::as_logical;
 use super::plan::needs_frame;
-use super::{asm_goto, carries, protector};
+use super::{Survey, asm_goto, carries};
 
 /// The early exits of a function are looked for in this many blocks.
 const MAX_EARLY_BLOCKS: usize = 16;
@@ -17,69 +14,18 @@ const MAX_SHARING_DISTANCE: usize = 12;
 /// A load with more users is left as it is.
 const MAX_LOAD_USERS: usize = 4;
 
-/// What a function does to its frame.
-#[derive(Clone, Copy, Default, Debug)]
-pub struct Survey {
-    pub calls_setjmp: bool,
-    /// The stack pointer moves after the prologue.
-    pub has_dynamic_stack: bool,
-    pub reads_frame_address: bool,
-    pub has_protector: bool,
-    pub has_assembly: bool,
-    /// The unwinder knows of no other place for a prologue.
-    pub(crate) has_frame_at_entry: bool,
-    has_calls: bool,
-}
-
-impl Survey {
-    pub(super) fn may_shrink_wrap(&self, f: &Function) -> bool {
-        let is_special =
-            self.calls_setjmp || self.has_dynamic_stack || self.reads_frame_address || self.has_frame_at_entry;
-        // The paths without a frame must do without the callee-saved registers.
-        let has_free_registers = !matches!(f.signature.conv, CallConv::PreserveAll | CallConv::Win64)
-            && !f.signature.has_param_with(ParamFlags::CONTEXT);
-        self.has_calls
-            && has_free_registers
-            && !is_special
-            && !self.has_protector
-            && !f.signature.is_variadic
-            && !f.attrs.intersects(FnAttrs::SETS_THREAD | FnAttrs::NAKED)
-    }
-}
-
 pub(crate) fn run(f: &mut Function, optimize: bool, largest_free_scale: u64) -> Survey {
-    let mut survey = Survey::default();
-    let mut riskiest: Option<StackContents> = None;
-    let mut has_popping_callees = false;
+    let mut survey = Survey::of(f);
     for node in f.values() {
         match f.op(node) {
-            Op::Call | Op::Invoke => {
-                survey.has_calls = true;
-                has_popping_callees |= f.call_site(node).conv == CallConv::Tail;
-                survey.calls_setjmp |= f.call_site(node).attrs.contains(FnAttrs::RETURNS_TWICE);
-            }
-            Op::DynAlloca | Op::StackRestore => survey.has_dynamic_stack = true,
-            Op::FrameAddress | Op::ReturnAddress | Op::CallFrameAddress => survey.reads_frame_address = true,
-            Op::Asm => {
-                survey.has_assembly = true;
-                survey.calls_setjmp |= f.call_site(node).attrs.contains(FnAttrs::RETURNS_TWICE);
-            }
-            Op::Alloca => {
-                let contents = f.stack_shape(node).contents;
-                riskiest = Some(riskiest.map_or(contents, |other| other.min(contents)));
-            }
-            Op::ICmp if optimize => carries::join_comparison(f, node),
-            Op::SExt if optimize => compare_after_extension(f, node),
-            Op::Freeze if optimize => thaw_load(f, node),
             Op::PtrAdd if !f.ty(node).is_vector() => reduce_scale(f, node, largest_free_scale),
+            _ if !optimize => {}
+            Op::ICmp => carries::join_comparison(f, node),
+            Op::SExt => compare_after_extension(f, node),
+            Op::Freeze => thaw_load(f, node),
             _ => {}
         }
     }
-    if survey.has_dynamic_stack {
-        riskiest = Some(StackContents::Buffer);
-    }
-    survey.has_protector = protector::is_wanted(f.attrs, riskiest);
-
     if optimize && f.may_have_any(&[Op::UAddOverflow, Op::USubOverflow]) {
         form_carry_chains(f);
     }
@@ -99,7 +45,7 @@ pub(crate) fn run(f: &mut Function, optimize: bool, largest_free_scale: u64) -> 
             _ => {}
         }
     }
-    if has_popping_callees && f.values().any(|node| may_unwind_displaced(f, node)) {
+    if f.may_have_call_by(CallConv::Tail) && f.values().any(|node| may_unwind_displaced(f, node)) {
         survey.has_dynamic_stack = true;
         restore_stack_at_landing_pads(f);
     }

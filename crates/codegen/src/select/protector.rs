@@ -12,13 +12,14 @@ use crate::{FrameSlot, FrameSlotData, Purpose};
 /// An address that is offset more often than this counts as taken.
 const MAX_OFFSETS: u32 = 4;
 
-/// `riskiest` is the contents of the variable that is likeliest to overflow, if there is any variable.
-pub(super) fn is_wanted(attrs: FnAttrs, riskiest: Option<StackContents>) -> bool {
+pub(super) fn is_wanted(f: &Function, has_dynamic_stack: bool) -> bool {
+    let variables = || f.values().filter(|&node| f.op(node) == Op::Alloca);
+    let is_buffer = |alloca| f.stack_shape(alloca).contents == StackContents::Buffer;
     // LLVM spares `sspstrong` functions whose addresses all stay private. A copy of memory takes an address there, but
     // has become loads and stores here, so any variable counts.
-    attrs.contains(FnAttrs::STACK_PROTECT_ALWAYS)
-        || attrs.contains(FnAttrs::STACK_PROTECT_STRONG) && riskiest.is_some()
-        || attrs.contains(FnAttrs::STACK_PROTECT) && riskiest == Some(StackContents::Buffer)
+    f.attrs.contains(FnAttrs::STACK_PROTECT_ALWAYS)
+        || f.attrs.contains(FnAttrs::STACK_PROTECT_STRONG) && (has_dynamic_stack || variables().next().is_some())
+        || f.attrs.contains(FnAttrs::STACK_PROTECT) && (has_dynamic_stack || variables().any(is_buffer))
 }
 
 /// Where a variable belongs in a frame that has a canary.

@@ -34,6 +34,12 @@ impl Function {
         ops.iter().any(|&op| self.may_have(op))
     }
 
+    /// Whether a node has one of these operations now.
+    #[inline]
+    pub fn has_any(&self, ops: &[Op]) -> bool {
+        self.may_have_any(ops) && self.nodes.iter().any(|node| ops.contains(&node.op))
+    }
+
     /// False only if no value is a vector.
     #[inline]
     pub fn may_have_vectors(&self) -> bool {

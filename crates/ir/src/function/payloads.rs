@@ -187,6 +187,11 @@ impl Function {
         self.calls.iter().any(|call| call.site.attrs.intersects(attrs))
     }
 
+    /// The same for a calling convention.
+    pub fn may_have_call_by(&self, conv: crate::CallConv) -> bool {
+        self.calls.iter().any(|call| call.site.conv == conv)
+    }
+
     /// How many calls have been made, whether or not they are still there.
     #[inline]
     pub fn call_count(&self) -> usize {
