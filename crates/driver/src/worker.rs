@@ -5,7 +5,7 @@ use graver_ir::analysis::Analyses;
 use graver_ir::{Function, Module, SymbolId};
 use graver_legalize::Legalizer;
 use graver_opt::profile::{self, Match, Profile};
-use graver_opt::{Optimizer, Settings};
+use graver_opt::{Level, Optimizer, Settings};
 
 use crate::early_code::{self, EarlyCode};
 use crate::failure::catching_panics;
@@ -146,7 +146,8 @@ impl<'a> Worker<'a> {
 
         self.step = "legalize";
         let cpu = module.cpu_of(symbol);
-        legalizer.run(module, f, target.legality(cpu), &mut self.optimizer.analyses)?;
+        let optimize = self.settings.level > Level::O0;
+        legalizer.run(module, f, target.legality(cpu), &mut self.optimizer.analyses, optimize)?;
         self.optimizer.stopwatch.lap("legalize");
         if let Some(observer) = self.settings.observer {
             observer("legalize", module, symbol, f);

@@ -10,6 +10,9 @@ use crate::rewriter::{Replacements, Rewriter, Values};
 const MAX_MOVES: u64 = 8;
 /// A fill needs no loads.
 const MAX_FILL_STORES: u64 = 16;
+/// Without optimization, a copy of up to so many bytes goes by words. Its source has often just been written field by
+/// field, and a load of several stores at once must wait for them to reach the cache.
+const MAX_WORDWISE_BYTES: u64 = 32;
 
 /// The offset and the type of each access.
 type BulkAccesses = SmallVec<[(u64, Type); MAX_FILL_STORES as usize]>;
@@ -37,7 +40,7 @@ impl Rewriter<'_> {
         let access = |align| MemOperand::aligned(align).with_volatile(operand.is_volatile());
         let writing = access(operand.align());
         let reading = access(operand.source_align());
-        match (op, self.const_word(size).and_then(|size| self.plan_accesses(size, limit))) {
+        match (op, self.const_word(size).and_then(|size| self.plan_accesses(op, size, limit))) {
             (Op::MemSet, Some(plan)) => self.fill(&plan, target, source, writing),
             (_, None) if self.is_in_segment(target) || self.is_in_segment(source) => {
                 self.copy_or_fill_in_loops(node, writing, reading)?;
@@ -112,11 +115,12 @@ impl Rewriter<'_> {
     }
 
     /// Accesses of the widest type that fits, and for any rest one more that ends at the last byte.
-    fn plan_accesses(&self, size: u64, limit: u64) -> Option<BulkAccesses> {
+    fn plan_accesses(&self, op: Op, size: u64, limit: u64) -> Option<BulkAccesses> {
         if size == 0 {
             return Some(BulkAccesses::new());
         }
-        let widest = self.legality.widest_copy();
+        let is_wordwise = !self.optimize && op != Op::MemSet && size <= MAX_WORDWISE_BYTES.min(8 * limit);
+        let widest = if is_wordwise { Type::I64 } else { self.legality.widest_copy() };
         let mut step = u64::from(widest.store_size()).min(1 << size.ilog2());
         while self.access_type(step).is_none() {
             step /= 2;

@@ -26,11 +26,12 @@ impl Legalizer {
         f: &mut Function,
         legality: &dyn Legality,
         analyses: &mut Analyses,
+        optimize: bool,
     ) -> Result<(), Diagnostic> {
         self.state.clear();
         self.waiting.clear();
         let first_new = f.value_count();
-        let mut rewriter = Rewriter::new(module, f, legality, &mut self.state);
+        let mut rewriter = Rewriter::new(module, f, legality, &mut self.state, optimize);
         rewriter.lower_switches(analyses);
         analyses.remove_unreachable_blocks(rewriter.f);
         if legality.is_integer_only() {

@@ -73,6 +73,7 @@ pub(crate) struct Rewriter<'a> {
     pub f: &'a mut Function,
     pub legality: &'a dyn Legality,
     pub state: &'a mut RewriteState,
+    pub optimize: bool,
     /// Where new nodes go.
     pub position: Position,
     pub loc: Loc,
@@ -86,6 +87,7 @@ impl<'a> Rewriter<'a> {
         f: &'a mut Function,
         legality: &'a dyn Legality,
         state: &'a mut RewriteState,
+        optimize: bool,
     ) -> Self {
         let last_layout = Cell::new((Type::VOID, ValueLayout::Legal));
         Rewriter {
@@ -93,6 +95,7 @@ impl<'a> Rewriter<'a> {
             f,
             legality,
             state,
+            optimize,
             position: Position::End(Function::ENTRY),
             loc: Loc::UNKNOWN,
             last_layout,

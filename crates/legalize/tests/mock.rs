@@ -126,7 +126,7 @@ impl Mock {
         let mut legalizer = Legalizer::default();
         for (symbol, body) in bodies.iter_mut() {
             let Some(f) = body else { continue };
-            legalizer.run(module, f, self, &mut Analyses::default())?;
+            legalizer.run(module, f, self, &mut Analyses::default(), true)?;
             if let SymbolKind::Function(decl) = &mut module.symbols[symbol].kind {
                 decl.signature = f.signature.clone();
             }

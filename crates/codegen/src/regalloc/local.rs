@@ -22,7 +22,7 @@ use crate::{
 struct ValueState {
     /// Where the code after the walk's position expects it.
     reg: Option<Reg>,
-    /// Where it arrives, if it is a parameter of the function.
+    /// Where it arrives, if that is fixed.
     hint: Option<Reg>,
     slot: PackedOption<FrameSlot>,
 }
@@ -88,7 +88,7 @@ impl LocalAllocator {
             paid_for: RegSet(u64::MAX) - registers.callee_saved,
             inst: 0,
         };
-        walk.hint_parameters();
+        walk.hint_fixed_results();
         for block in (0..body.blocks.len() as u32).rev() {
             walk.block(block)?;
         }
@@ -154,9 +154,9 @@ impl LocalAllocator {
 }
 
 impl Walk<'_> {
-    fn hint_parameters(&mut self) {
-        for operand in &self.body.operands[self.body.insts[0].operands.range()] {
-            if let Constraint::Fixed(reg) = operand.constraint {
+    fn hint_fixed_results(&mut self) {
+        for operand in &self.body.operands {
+            if let (true, Constraint::Fixed(reg)) = (operand.is_def(), operand.constraint) {
                 self.values[operand.vreg.index()].hint = Some(reg);
             }
         }

@@ -44,12 +44,18 @@ impl Rewriter<'_> {
             return;
         }
         // The estimate knows of cold calls and loop exits, and holds only until the first edge changes.
-        analyses.need_frequencies(f);
+        if self.optimize {
+            analyses.need_frequencies(f);
+        } else {
+            analyses.need_order(f);
+        }
         switches.retain(|&block| analyses.order(f).is_reachable(block));
-        let frequencies = analyses.frequencies(f);
+        let frequencies = self.optimize.then(|| analyses.frequencies(f));
         for &block in &switches {
-            for edge in (0..f.succs(block).len()).map(|index| Edge::new(block, index)) {
-                f.set_weight(edge, (frequencies.probability(edge) * TOTAL_WEIGHT) as u32 + 1);
+            let count = f.succs(block).len();
+            for edge in (0..count).map(|index| Edge::new(block, index)) {
+                let probability = frequencies.map_or(1.0 / count as f32, |estimate| estimate.probability(edge));
+                f.set_weight(edge, (probability * TOTAL_WEIGHT) as u32 + 1);
             }
         }
         while let Some(block) = switches.pop() {
