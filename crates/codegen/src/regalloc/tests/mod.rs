@@ -1,0 +1,94 @@
+//! Both allocators against the checker.
+
+mod builder;
+mod random;
+
+use self::builder::{BodyBuilder, registers};
+use super::{Allocation, Allocator, checker};
+use crate::*;
+
+const SEEDS: u64 = 1500;
+
+/// Allocates as the pipeline does, and checks the result.
+#[track_caller]
+fn allocate(body: &mut MachineBody, registers: &Registers, optimize: bool) -> Allocation {
+    let mut allocation = Allocation::default();
+    Allocator::default().run(body, registers, optimize, &mut allocation).expect("enough registers");
+    assert_eq!(checker::check(body, registers, &allocation), Ok(()));
+    allocation
+}
+
+#[test]
+fn random_programs_are_allocated_correctly() {
+    let mut allocator = Allocator::default();
+    let mut allocation = Allocation::default();
+    for (seed, optimize) in (0..SEEDS).flat_map(|seed| [(seed, true), (seed, false)]) {
+        let (mut body, registers) = random::program(seed);
+        let outcome = allocator.run_globally(&mut body, &registers, optimize, &mut allocation);
+        outcome.unwrap_or_else(|fault| panic!("seed {seed}: {fault:?}"));
+        assert_eq!(checker::check(&body, &registers, &allocation), Ok(()), "seed {seed}, {optimize}");
+    }
+}
+
+#[test]
+fn random_programs_are_allocated_correctly_in_one_walk() {
+    let mut allocator = Allocator::default();
+    let mut allocation = Allocation::default();
+    for seed in 0..SEEDS {
+        let (mut body, registers) = random::program(seed);
+        let outcome = allocator.local.run(&mut body, &registers, &mut allocation);
+        assert!(outcome.is_some(), "seed {seed}");
+        assert_eq!(checker::check(&body, &registers, &allocation), Ok(()), "seed {seed}");
+    }
+}
+
+#[test]
+fn the_checker_notices_a_wrong_register() {
+    for seed in 0..50 {
+        let (mut body, registers) = random::program(seed);
+        let mut allocation = allocate(&mut body, &registers, true);
+        let arrival = ValueLocation::Reg(Reg(1));
+        allocation.locations[0] = arrival;
+        assert!(checker::check(&body, &registers, &allocation).is_err(), "seed {seed}");
+    }
+}
+
+#[test]
+fn the_checker_notices_lost_moves() {
+    let is_large = |(body, _): &(MachineBody, Registers)| body.insts.len() > 100;
+    let (mut body, registers) = (0..).map(random::program).find(is_large).expect("a large program");
+    let mut allocation = allocate(&mut body, &registers, true);
+    allocation.move_starts.fill(0);
+    assert!(checker::check(&body, &registers, &allocation).is_err());
+}
+
+/// `old` and `new` are one web. From the second clobber to the definition of `new` it could only be in register 1, which
+/// doesn't pay, as the likely side spills it. Right after that definition it is kept in register 0.
+#[test]
+fn a_result_that_is_wanted_back_at_once_avoids_its_slot() {
+    let mut b = BodyBuilder::new();
+    let [old, new] = [(); 2].map(|()| b.value(Class::General, None));
+    b.plain(&[MachineOperand::def(old)]);
+    b.clobber(&[Reg(1)]);
+    b.plain(&[MachineOperand::reg(old)]);
+    b.clobber(&[Reg(0)]);
+    let entry = b.terminate(InstTraits::TESTS_REGISTER);
+
+    b.frequency = 0.1;
+    let unlikely = b.open_block(&[]);
+    b.clobber(&[Reg(0)]);
+    b.plain(&[MachineOperand::def(new), MachineOperand::reg(old).tied(Tie::Strong)]);
+    b.clobber(&[Reg(1)]);
+    b.plain(&[MachineOperand::reg(new)]);
+    b.terminate(InstTraits::RETURN);
+
+    b.frequency = 0.9;
+    let likely = b.open_block(&[]);
+    b.clobber(&[Reg(0), Reg(1)]);
+    b.plain(&[MachineOperand::reg(old)]);
+    b.terminate(InstTraits::RETURN);
+
+    b.edge(entry, unlikely, &[]);
+    b.edge(entry, likely, &[]);
+    allocate(&mut b.finish(), &registers(2), true);
+}
