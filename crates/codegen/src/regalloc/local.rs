@@ -217,10 +217,10 @@ impl Walk<'_> {
         let operands = &self.body.operands[inst.operands.range()];
         let mut demands = self.demands(operands);
         let reserved = demands.fixed_defs | demands.fixed_uses | inst.clobbers;
+        self.paid_for |= reserved;
         // No reload may run before an arrival.
         let lost = if inst.traits.contains(InstTraits::ARRIVAL) { self.occupied } else { reserved };
         if !lost.is_empty() {
-            self.paid_for |= reserved;
             demands.wanted = demands.wanted - self.evict_crossed_results(operands, demands);
             self.evict_all((self.occupied & lost) - demands.wanted);
         }

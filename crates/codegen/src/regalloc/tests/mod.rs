@@ -92,3 +92,20 @@ fn a_result_that_is_wanted_back_at_once_avoids_its_slot() {
     b.edge(entry, likely, &[]);
     allocate(&mut b.finish(), &registers(2), true);
 }
+
+/// The value goes straight to its slot, and is later reloaded where it arrived. That may overwrite the rest of a vector.
+#[test]
+fn a_callee_saved_register_in_which_a_value_arrives_is_saved() {
+    let mut b = BodyBuilder::new();
+    let value = b.value(Class::Vector, None);
+    b.push(InstTraits::ARRIVAL, RegSet::EMPTY, &[MachineOperand::def(value).fixed(Reg(16))]);
+    let entry = b.terminate(InstTraits::JUMP);
+    let header = b.open_block(&[]);
+    b.plain(&[MachineOperand::reg(value)]);
+    b.terminate(InstTraits::JUMP);
+    b.edge(entry, header, &[]);
+    b.edge(header, header, &[]);
+
+    let registers = Registers { callee_saved: Reg(16).into(), ..registers(2) };
+    assert_eq!(allocate(&mut b.finish(), &registers, false).saved, registers.callee_saved);
+}
