@@ -101,18 +101,13 @@ impl LocalAllocator {
         for &width in &self.slot_widths {
             body.slots.push(spill_slots::of_width(width));
         }
-        out.saved = self.resolve_edges(body, registers, paid_for, out) & registers.callee_saved;
+        self.resolve_edges(body, registers, paid_for, out);
+        out.saved = (paid_for & registers.callee_saved) | self.sequencer.newly_saved;
         Some(())
     }
 
-    /// Copies the arguments of each edge to its parameters. Returns `paid_for`, with any registers that this took.
-    fn resolve_edges(
-        &mut self,
-        body: &mut MachineBody,
-        registers: &Registers,
-        mut paid_for: RegSet,
-        out: &mut Allocation,
-    ) -> RegSet {
+    /// Copies the arguments of each edge to its parameters.
+    fn resolve_edges(&mut self, body: &mut MachineBody, registers: &Registers, paid_for: RegSet, out: &mut Allocation) {
         let mut slots = std::mem::take(&mut body.slots);
         self.sequencer.begin_function();
         for edge in &body.edges {
@@ -121,18 +116,11 @@ impl LocalAllocator {
                 continue;
             }
             let busy = self.list_edge_moves(body, edge, &out.locations);
-            for copy in &self.edge_moves {
-                let usable = registers.of(copy.class.for_copying());
-                if (usable & paid_for).is_empty() {
-                    paid_for |= usable.first().into_iter().collect::<RegSet>();
-                }
-            }
             let scratch = Scratch { body, registers, paid_for, free: paid_for - busy - registers.extended };
             self.sequencer.run(scratch, self.edge_moves.iter().copied(), &mut slots, &mut out.moves);
         }
         out.move_starts.push(out.moves.len() as u32);
         body.slots = slots;
-        paid_for
     }
 
     /// Returns the registers that hold something on the edge.

@@ -133,6 +133,7 @@ impl Moves {
             }
         }
         out.move_starts.resize(body.insts.len() + body.edges.len() + 1, out.moves.len() as u32);
+        out.saved |= self.sequencer.newly_saved;
     }
 
     fn sort_pending(&mut self) {

@@ -20,6 +20,8 @@ pub(super) struct Scratch<'a> {
 
 #[derive(Default)]
 pub(super) struct Sequencer {
+    /// The callee-saved registers that it has taken because none of their class was paid for.
+    pub newly_saved: RegSet,
     moves: Vec<Move>,
     /// For each move, the move that overwrites its source.
     overwriters: Vec<Option<usize>>,
@@ -45,6 +47,7 @@ fn spare_slot(slot: &mut Option<FrameSlot>, slots: &mut PrimaryMap<FrameSlot, Fr
 
 impl Sequencer {
     pub fn begin_function(&mut self) {
+        self.newly_saved = RegSet::EMPTY;
         self.cycle_slot = None;
         self.scratch_slot = None;
         self.widest = Default::default();
@@ -123,9 +126,15 @@ impl Sequencer {
         let Scratch { body, registers, paid_for, free } = scratch;
         let class = copy.class.for_copying();
         let usable = registers.of(class) & paid_for;
-        let through = ValueLocation::Reg((usable & free).first().or(usable.first()).expect("a class has a register"));
+        let reg = (usable & free).first().or(usable.first()).or(registers.of(class).first());
+        let reg = reg.expect("a class has a register");
+        let through = ValueLocation::Reg(reg);
         let legs = [Move { to: through, class, ..copy }, Move { from: through, class, ..copy }];
-        if (usable & free).is_empty() {
+        if !paid_for.contains(reg) {
+            // No value has ever been in it.
+            self.newly_saved |= reg;
+            out.extend(legs);
+        } else if !free.contains(reg) {
             let widths = body.vregs.values().filter(|data| data.class == class).map(|data| data.width);
             let width = *self.widest[class as usize].get_or_insert_with(|| widths.max().unwrap_or(copy.width));
             let save = Move { from: through, to: spare_slot(&mut self.scratch_slot, slots), class, width };

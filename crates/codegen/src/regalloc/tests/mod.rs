@@ -109,3 +109,20 @@ fn a_callee_saved_register_in_which_a_value_arrives_is_saved() {
     let registers = Registers { callee_saved: Reg(16).into(), ..registers(2) };
     assert_eq!(allocate(&mut b.finish(), &registers, false).saved, registers.callee_saved);
 }
+
+#[test]
+fn a_copy_between_slots_saves_a_register_if_all_are_callee_saved() {
+    for optimize in [true, false] {
+        let mut b = BodyBuilder::new();
+        let constant = b.value(Class::Memory, Some(Remat::Literal(0)));
+        let phi = b.value(Class::Memory, None);
+        let entry = b.terminate(InstTraits::JUMP);
+        let join = b.open_block(&[phi]);
+        b.plain(&[MachineOperand::any(phi)]);
+        b.terminate(InstTraits::RETURN);
+        b.edge(entry, join, &[constant]);
+
+        let registers = Registers { callee_saved: RegSet::of(&[Reg(16), Reg(17)]), ..registers(2) };
+        assert_eq!(allocate(&mut b.finish(), &registers, optimize).saved, Reg(16).into());
+    }
+}
