@@ -101,6 +101,7 @@ pub(crate) fn check(body: &MachineBody, registers: &Registers, allocation: &Allo
                 .map_err(|fault| format!("instruction {inst} of block {block}: {fault}"))?;
         }
         for edge in data.succs.start..data.succs.end {
+            checker.check_edge_moves(edge).map_err(|fault| format!("edge {edge} of block {block}: {fault}"))?;
             let arriving = checker.run_edge(facts.clone(), edge);
             let to = body.edge(edge).to;
             let has_changed = match &mut entries[to as usize] {
@@ -158,6 +159,26 @@ impl AllocationChecker<'_> {
         // Only the copy that the stack map names is right from now on.
         write(facts, OperandRole::Updated);
         Ok(())
+    }
+
+    /// They must write only saved registers, and keep the values that arrive in the edge's target.
+    fn check_edge_moves(&self, edge: u32) -> Result<(), String> {
+        let body = self.body;
+        let first = &body.insts[body.block(body.edge(edge).to).insts.start as usize];
+        let arrivals = if first.traits.contains(InstTraits::ARRIVAL) { first.operands.range() } else { 0..0 };
+        let mut arrivals = arrivals.map(|at| (self.allocation.locations[at], body.operands[at].vreg));
+        let mut facts = LocationContents::default();
+        for (location, value) in arrivals.clone() {
+            facts.add(location, value);
+        }
+        for copy in self.allocation.moves_on(edge) {
+            self.check_saved(copy.to)?;
+            facts.copy(body, copy);
+        }
+        match arrivals.find(|&(location, value)| !facts.values_in(location).contains(&value)) {
+            Some((location, value)) => Err(format!("{value} is overwritten after it arrives in {location:?}")),
+            None => Ok(()),
+        }
     }
 
     fn run_edge(&self, mut facts: LocationContents, number: u32) -> LocationContents {

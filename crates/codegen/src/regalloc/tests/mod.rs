@@ -126,3 +126,26 @@ fn a_copy_between_slots_saves_a_register_if_all_are_callee_saved() {
         assert_eq!(allocate(&mut b.finish(), &registers, optimize).saved, Reg(16).into());
     }
 }
+
+#[test]
+fn the_checker_notices_a_move_on_an_edge_that_overwrites_too_much() {
+    let mut b = BodyBuilder::new();
+    let exception = b.value(Class::General, None);
+    let entry = b.terminate(InstTraits::CALL);
+    let pad = b.open_block(&[]);
+    b.push(InstTraits::ARRIVAL, RegSet::EMPTY, &[MachineOperand::def(exception).fixed(Reg(0))]);
+    b.terminate(InstTraits::RETURN);
+    b.edge(entry, pad, &[]);
+    let mut body = b.finish();
+
+    let [arrival, unsaved, idle, source] = [Reg(0), Reg(1), Reg(2), Reg(3)];
+    let registers = Registers { callee_saved: unsaved.into(), ..registers(4) };
+    for to in [arrival, unsaved, idle] {
+        let mut allocation = allocate(&mut body, &registers, false);
+        let copy =
+            Move { from: ValueLocation::Reg(source), to: ValueLocation::Reg(to), class: Class::General, width: 8 };
+        allocation.moves.push(copy);
+        *allocation.move_starts.last_mut().expect("the end of the edge's moves") += 1;
+        assert_eq!(checker::check(&body, &registers, &allocation).is_ok(), to == idle, "{to:?}");
+    }
+}
