@@ -151,7 +151,8 @@ impl Allocator {
     ) -> Result<(), OutOfRegisters> {
         // The tables of managed code need live ranges.
         let is_managed = body.has_safepoints() || !body.managed.null_checks.is_empty();
-        if !optimize && !is_managed && self.local.run(body, registers, out).is_some() {
+        // The local allocator spills even where registers are left, and a naked function has no frame for that.
+        if !optimize && !is_managed && !body.is_naked && self.local.run(body, registers, out).is_some() {
             return Ok(());
         }
         self.run_globally(body, registers, optimize, out)

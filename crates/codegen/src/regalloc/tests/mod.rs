@@ -149,3 +149,18 @@ fn the_checker_notices_a_move_on_an_edge_that_overwrites_too_much() {
         assert_eq!(checker::check(&body, &registers, &allocation).is_ok(), to == idle, "{to:?}");
     }
 }
+
+#[test]
+fn a_naked_function_spills_nothing_while_registers_are_left() {
+    let mut b = BodyBuilder::new();
+    b.body.is_naked = true;
+    let value = b.value(Class::General, None);
+    b.plain(&[MachineOperand::def(value)]);
+    b.plain(&[MachineOperand::reg(value).fixed(Reg(1))]);
+    b.plain(&[MachineOperand::reg(value).fixed(Reg(1))]);
+    b.terminate(InstTraits::empty());
+
+    let mut body = b.finish();
+    allocate(&mut body, &registers(2), false);
+    assert!(body.slots.is_empty());
+}
