@@ -7,6 +7,11 @@
 //!
 //! Moves are made in reverse. Those between two instructions run in this order, so that none overwrites the source of
 //! another: stores and copies of the first one's results, reloads, and copies into the second one's fixed operands.
+//!
+//! No value is live in the code before its definition, so its slot is *vacant* there, and another may take it. That one
+//! must not be live in the code after its last reload, as it is in a loop that starts after its definition.
+
+use std::collections::{BinaryHeap, VecDeque};
 
 use graver_ir::analysis::refill;
 use graver_ir::{EntityRef, PackedOption};
@@ -25,6 +30,7 @@ struct ValueState {
     /// Where it arrives, if that is fixed.
     hint: Option<Reg>,
     slot: PackedOption<FrameSlot>,
+    defining_block: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -44,11 +50,26 @@ struct Demands {
     has_late_use: bool,
 }
 
+#[derive(Clone, Copy)]
+struct VacantSlot {
+    slot: FrameSlot,
+    /// The instruction from which on it is in use.
+    until: u32,
+}
+
+#[derive(Default)]
+struct Slots {
+    /// Of the new slots, which the body gets only if the walk succeeds.
+    widths: Vec<u8>,
+    /// By size class, in the order in which the walk has vacated them.
+    vacant: [VecDeque<VacantSlot>; spill_slots::SIZE_CLASSES],
+}
+
 #[derive(Default)]
 pub(super) struct LocalAllocator {
     values: Vec<ValueState>,
-    /// The widths of the new slots, which the body gets only if the walk succeeds.
-    slot_widths: Vec<u8>,
+    slots: Slots,
+    loop_headers: BinaryHeap<u32>,
     edge_moves: Vec<Move>,
     sequencer: Sequencer,
 }
@@ -58,7 +79,9 @@ struct Walk<'a> {
     registers: &'a Registers,
     out: &'a mut Allocation,
     values: &'a mut [ValueState],
-    slot_widths: &'a mut Vec<u8>,
+    slots: &'a mut Slots,
+    /// The targets of the backward edges that pass over the walk's position.
+    loop_headers: &'a mut BinaryHeap<u32>,
     /// Meaningless for a register that is not `occupied`.
     holders: [Holder; 64],
     occupied: RegSet,
@@ -71,7 +94,9 @@ impl LocalAllocator {
     /// Gives up, and leaves `body` as it was, if its greedy choices leave an operand without a register.
     pub fn run(&mut self, body: &mut MachineBody, registers: &Registers, out: &mut Allocation) -> Option<()> {
         refill(&mut self.values, body.vregs.len(), ValueState::default());
-        self.slot_widths.clear();
+        self.slots.widths.clear();
+        self.slots.vacant.iter_mut().for_each(VecDeque::clear);
+        self.loop_headers.clear();
         refill(&mut out.locations, body.operands.len(), ValueLocation::Remat(VReg::new(0)));
         refill(&mut out.move_starts, body.insts.len(), 0);
         out.moves.clear();
@@ -82,13 +107,14 @@ impl LocalAllocator {
             registers,
             out,
             values: &mut self.values,
-            slot_widths: &mut self.slot_widths,
+            slots: &mut self.slots,
+            loop_headers: &mut self.loop_headers,
             holders: [Holder { value: VReg::new(0), next_use: 0 }; 64],
             occupied: RegSet::EMPTY,
             paid_for: RegSet(u64::MAX) - registers.callee_saved,
             inst: 0,
         };
-        walk.hint_fixed_results();
+        walk.note_definitions();
         for block in (0..body.blocks.len() as u32).rev() {
             walk.block(block)?;
         }
@@ -98,7 +124,7 @@ impl LocalAllocator {
         for start in &mut out.move_starts {
             *start = out.moves.len() as u32 - *start;
         }
-        for &width in &self.slot_widths {
+        for &width in &self.slots.widths {
             body.slots.push(spill_slots::of_width(width));
         }
         self.resolve_edges(body, registers, paid_for, out);
@@ -142,10 +168,20 @@ impl LocalAllocator {
 }
 
 impl Walk<'_> {
-    fn hint_fixed_results(&mut self) {
-        for operand in &self.body.operands {
-            if let (true, Constraint::Fixed(reg)) = (operand.is_def(), operand.constraint) {
-                self.values[operand.vreg.index()].hint = Some(reg);
+    fn note_definitions(&mut self) {
+        let body = self.body;
+        for (number, block) in (0..).zip(&body.blocks) {
+            for param in &body.operands[block.params.range()] {
+                self.values[param.vreg.index()].defining_block = number;
+            }
+            for inst in &body.insts[block.insts.range()] {
+                for result in body.operands[inst.operands.range()].iter().take_while(|operand| operand.is_def()) {
+                    let state = &mut self.values[result.vreg.index()];
+                    state.defining_block = number;
+                    if let Constraint::Fixed(reg) = result.constraint {
+                        state.hint = Some(reg);
+                    }
+                }
             }
         }
     }
@@ -155,7 +191,11 @@ impl Walk<'_> {
         let block = body.block(number);
         self.inst = block.insts.end - 1;
         let is_jump = body.terminator(number).traits.contains(InstTraits::JUMP);
-        for edge in &body.edges[block.succs.range()] {
+        let edges = &body.edges[block.succs.range()];
+        for edge in edges.iter().filter(|edge| edge.to <= number) {
+            self.loop_headers.push(edge.to);
+        }
+        for edge in edges {
             self.pass_arguments(edge, is_jump);
         }
         for inst in (block.insts.start..block.insts.end).rev() {
@@ -163,11 +203,16 @@ impl Walk<'_> {
             self.instruction(&body.insts[inst as usize])?;
         }
         for index in block.params.range() {
-            self.out.locations[index] = self.receive_parameter(body.operands[index].vreg);
+            let value = body.operands[index].vreg;
+            self.out.locations[index] = self.receive_parameter(value);
+            self.vacate_slot(value);
         }
         let extends_previous = matches!(body.preds_of(number), &[edge] if body.edge(edge).from + 1 == number);
         if !extends_previous || !block.params.is_empty() {
             self.evict_all(self.occupied);
+        }
+        while self.loop_headers.peek() == Some(&number) {
+            self.loop_headers.pop();
         }
         if number == 0 {
             self.out.move_starts[0] = self.out.moves.len() as u32;
@@ -218,6 +263,7 @@ impl Walk<'_> {
         for (index, &operand) in inst.operands.range().zip(operands).filter(|(_, operand)| operand.is_def()) {
             let location = self.define(inst, operand, reserved, demands.wanted | results)?;
             self.out.locations[index] = location;
+            self.vacate_slot(operand.vreg);
             if let ValueLocation::Reg(reg) = location {
                 results |= reg;
                 if operand.role == OperandRole::EarlyDef {
@@ -407,16 +453,40 @@ impl Walk<'_> {
 
     /// Where a value can be found at any time.
     fn home(&mut self, value: VReg) -> ValueLocation {
-        let data = self.body.vregs[value];
-        if data.remat.is_some() {
+        if self.body.vregs[value].remat.is_some() {
             return super::unassigned(self.body, value);
         }
-        let slot = &mut self.values[value.index()].slot;
-        if slot.is_none() {
-            *slot = FrameSlot::new(self.body.slots.len() + self.slot_widths.len()).into();
-            self.slot_widths.push(data.width);
+        let slot = self.state(value).slot.expand().unwrap_or_else(|| self.find_slot(value));
+        self.values[value.index()].slot = slot.into();
+        ValueLocation::Slot(slot)
+    }
+
+    /// A slot for a value that is last read from memory here.
+    fn find_slot(&mut self, value: VReg) -> FrameSlot {
+        let width = self.body.vregs[value].width;
+        let lives_on = self.loop_headers.peek().is_some_and(|&header| header > self.state(value).defining_block);
+        let vacant = &mut self.slots.vacant[spill_slots::size_class(width)];
+        if let Some(&VacantSlot { slot, until }) = vacant.front()
+            && until > self.inst
+            && !lives_on
+        {
+            vacant.pop_front();
+            return slot;
         }
-        ValueLocation::Slot(slot.unwrap())
+        let slot = FrameSlot::new(self.body.slots.len() + self.slots.widths.len());
+        self.slots.widths.push(width);
+        slot
+    }
+
+    /// The walk has reached the value's definition.
+    #[inline]
+    fn vacate_slot(&mut self, value: VReg) {
+        if let Some(slot) = self.state(value).slot.expand()
+            && !self.body.calls_setjmp
+        {
+            let size_class = spill_slots::size_class(self.body.vregs[value].width);
+            self.slots.vacant[size_class].push_back(VacantSlot { slot, until: self.inst });
+        }
     }
 
     #[inline]

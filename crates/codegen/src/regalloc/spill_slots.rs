@@ -8,6 +8,9 @@ use graver_ir::{Align, EntityRef, PrimaryMap};
 use super::{Allocation, AllocationContext};
 use crate::{FrameSlot, FrameSlotData, Purpose, Reg, ValueLocation};
 
+/// A slot has a power of two of bytes, from 1 to 64.
+pub(super) const SIZE_CLASSES: usize = 7;
+
 /// Says where each split web is while it is in no register: in a spill slot, unless it can be rematerialized.
 pub(super) fn assign(
     cx: &mut AllocationContext,
@@ -18,7 +21,7 @@ pub(super) fn assign(
     let live_ranges = &cx.liveness.live_ranges;
     cx.split_webs.sort_unstable_by_key(|web| (live_ranges[web.index()].ranges[0].start, *web));
     // For each size, the slots with the positions from which they are free, earliest first.
-    let mut by_width: [BinaryHeap<Reverse<(u32, FrameSlot)>>; 8] = Default::default();
+    let mut by_width: [BinaryHeap<Reverse<(u32, FrameSlot)>>; SIZE_CLASSES] = Default::default();
     for &web in cx.split_webs.iter() {
         if cx.body.vregs[web].remat.is_some() {
             spill_locations[web.index()] = ValueLocation::Remat(web);
@@ -27,7 +30,7 @@ pub(super) fn assign(
         let live = &live_ranges[web.index()];
         let width = cx.webs.widths[web.index()];
         let may_share = !live.is_unknown && !cx.body.calls_setjmp;
-        let ending = &mut by_width[width.next_power_of_two().ilog2() as usize];
+        let ending = &mut by_width[size_class(width)];
         let slot = match ending.peek() {
             Some(&Reverse((end, slot))) if may_share && end <= live.ranges[0].start => {
                 ending.pop();
@@ -40,6 +43,11 @@ pub(super) fn assign(
         }
         spill_locations[web.index()] = ValueLocation::Slot(slot);
     }
+}
+
+#[inline]
+pub(super) fn size_class(width: u8) -> usize {
+    width.next_power_of_two().ilog2() as usize
 }
 
 pub(super) fn of_width(width: u8) -> FrameSlotData {

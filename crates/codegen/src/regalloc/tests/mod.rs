@@ -164,3 +164,33 @@ fn a_naked_function_spills_nothing_while_registers_are_left() {
     allocate(&mut body, &registers(2), false);
     assert!(body.slots.is_empty());
 }
+
+/// A loop in which one value after another must survive a call that ends a block.
+fn successive_spills(count: usize) -> MachineBody {
+    let mut b = BodyBuilder::new();
+    let entry = b.terminate(InstTraits::JUMP);
+    let header = b.open_block(&[]);
+    b.edge(entry, header, &[]);
+    for _ in 0..count {
+        let value = b.value(Class::General, None);
+        b.plain(&[MachineOperand::def(value)]);
+        b.push(InstTraits::CALL, RegSet(u64::MAX), &[]);
+        let call = b.block();
+        let next = b.open_block(&[]);
+        b.edge(call, next, &[]);
+        b.plain(&[MachineOperand::reg(value)]);
+    }
+    let latch = b.terminate(InstTraits::JUMP);
+    b.edge(latch, header, &[]);
+    b.finish()
+}
+
+#[test]
+fn successive_values_share_a_slot_unless_a_call_returns_twice() {
+    for (calls_setjmp, slots) in [(false, 1), (true, 20)] {
+        let mut body = successive_spills(20);
+        body.calls_setjmp = calls_setjmp;
+        allocate(&mut body, &registers(2), false);
+        assert_eq!(body.slots.len(), slots);
+    }
+}
