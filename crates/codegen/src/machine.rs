@@ -2,8 +2,9 @@
 //!
 //! Only the target knows what an instruction does, by its [`MachineInst::payload`], so nothing here is generic.
 //!
-//! The code is in SSA form. Blocks are ordered so that a definition precedes its uses and each loop is contiguous.
-//! Every block ends in a terminator, which defines nothing. Any edge may be given code of its own.
+//! The code is in SSA form. Each block comes after its dominators, and in optimized code each loop is contiguous. An
+//! instruction's results are its first operands. Every block ends in a terminator, which defines nothing. Any edge may
+//! be given code of its own.
 
 use graver_ir::{Align, Loc, PrimaryMap, RuntimeFn, SizeGoal, Span, SymbolId, entity_impl};
 use rustc_hash::FxHashMap;
