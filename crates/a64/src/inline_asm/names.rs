@@ -1,7 +1,7 @@
 //! What constraints call registers, conditions and constants.
 
 use graver_codegen::Reg;
-use graver_ir::low_mask;
+use graver_ir::{low_mask, sign_extend};
 
 use crate::immediates;
 use crate::opcodes::Cond;
@@ -52,8 +52,14 @@ fn has_one_halfword(bits: u64) -> bool {
     bits >> lowest_halfword < 1 << 16
 }
 
-/// Whether a code takes this integer as a constant.
-pub fn takes_number(code: &str, value: i64) -> bool {
+/// What a code prints for a constant of `width` bits, if it takes it. A field without a sign gets no copies of one.
+pub fn number(code: &str, bits: u64, width: u32) -> Option<i64> {
+    let is_unsigned = width == 1 || matches!(code, "I" | "K" | "L" | "M" | "N");
+    let value = if is_unsigned { bits as i64 } else { sign_extend(bits, width) };
+    takes_number(code, value).then_some(value)
+}
+
+fn takes_number(code: &str, value: i64) -> bool {
     let wide = value as u64;
     let narrow = value as u64 & low_mask(32);
     let is_narrow = i32::try_from(value).is_ok() || wide == narrow;
@@ -65,7 +71,6 @@ pub fn takes_number(code: &str, value: i64) -> bool {
         "L" => immediates::logical(wide, 64).is_some(),
         "M" => is_narrow && immediates::integer(narrow).len() == 1,
         "N" => immediates::logical(wide, 64).is_some() || has_one_halfword(wide) || has_one_halfword(!wide),
-        "Z" => value == 0,
         _ => false,
     }
 }

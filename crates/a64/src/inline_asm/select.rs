@@ -132,15 +132,16 @@ impl Lowering<'_, '_> {
         if is_in_memory(request) {
             return matches!(code, "m" | "o" | "Q" | "Ump" | "X" | "g").then_some(Choice::Memory);
         }
-        let number = if ty == Type::I1 { f.const_bits(value).map(|bit| bit as i64) } else { f.const_signed(value) };
         let is_integer_input = representation(ty).class == Class::General && !request.is_output;
-        let number = if is_integer_input { number } else { None };
+        let bits = if is_integer_input { f.const_bits(value) } else { None };
         let symbol = if request.is_output { None } else { f.as_symbol(value) };
         let lowest_free =
             |last: u8| Some(Choice::Register(Class::Vector, Some((RegSet::span(v(0), v(last)) - taken).first()?)));
-        Some(match (code, number, symbol) {
-            ("z", Some(0), _) => Choice::Constant(AsmArgument::Zero),
-            (_, Some(number), _) if names::takes_number(code, number) => Choice::Constant(AsmArgument::Number(number)),
+        Some(match (code, bits, symbol) {
+            ("z" | "Z", Some(0), _) => Choice::Constant(AsmArgument::Zero),
+            (_, Some(bits), _) if let Some(number) = names::number(code, bits, ty.bits()) => {
+                Choice::Constant(AsmArgument::Number(number))
+            }
             ("i" | "s" | "S" | "X", _, Some((symbol, offset))) => Choice::Constant(AsmArgument::Symbol(symbol, offset)),
             ("r" | "p" | "g", ..) => Choice::Register(Class::General, None),
             ("w", ..) => Choice::Register(Class::Vector, None),

@@ -1,0 +1,26 @@
+//! Which registers and constants an instruction gets, where inline assembly, features or a convention decide that.
+
+use crate::machine::AARCH64;
+use crate::{LEVELS, Scratch};
+
+/// As with clang, a narrow constant has no sign for a code whose field has none.
+#[test]
+fn aarch64_constants_are_extended_as_their_code_says() {
+    let source = r#"int main(void) {
+        unsigned long x = -1;
+        asm("and %0, %0, %1" : "+r"(x) : "L"(0xfffffff0u));
+        if (x != 0xfffffff0) return 1;
+        asm("mov %0, %1" : "=r"(x) : "N"((unsigned short)0xf000));
+        if (x != 0xf000) return 2;
+        asm("add %0, %0, %1" : "+r"(x) : "I"((unsigned char)200));
+        if (x != 0xf000 + 200) return 3;
+        asm("add %0, %0, %1" : "+r"(x) : "J"((signed char)-100));
+        if (x != 0xf000 + 100) return 4;
+        asm("mul %0, %0, %1" : "+r"(x) : "rZ"(0L));
+        return x == 0 ? 0 : 5;
+    }"#;
+    let scratch = Scratch::new().with("a.c", source);
+    for level in LEVELS {
+        scratch.build_and_run(AARCH64, &format!("{level} a.c"));
+    }
+}
