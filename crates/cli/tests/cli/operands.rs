@@ -1,7 +1,7 @@
 //! Which registers and constants an instruction gets, where inline assembly, features or a convention decide that.
 
 use crate::machine::AARCH64;
-use crate::{LEVELS, Scratch};
+use crate::{LEVELS, Scratch, assert_contains};
 
 /// As with clang, a narrow constant has no sign for a code whose field has none.
 #[test]
@@ -23,4 +23,13 @@ fn aarch64_constants_are_extended_as_their_code_says() {
     for level in LEVELS {
         scratch.build_and_run(AARCH64, &format!("{level} a.c"));
     }
+}
+
+#[test]
+fn a_high_byte_is_not_taken_for_the_low_one() {
+    let module = r#"define i8 @flags() {
+        %flags = call i8 asm sideeffect "lahf", "={ah}"()
+        ret i8 %flags
+    }"#;
+    assert_contains(&Scratch::new().with("a.ll", module).fail(1, "graver compile a.ll"), "the constraint `{ah}`");
 }

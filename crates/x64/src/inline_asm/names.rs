@@ -153,9 +153,11 @@ pub fn code(text: &str) -> Option<ConstraintCode> {
             return condition(name).map(ConstraintCode::Flag);
         }
         let name = name.to_ascii_lowercase();
-        return x87_register(&name)
-            .map(|depth| ConstraintCode::X87(Some(depth)))
-            .or_else(|| register(&name).map(ConstraintCode::Exactly));
+        if let Some(depth) = x87_register(&name) {
+            return Some(ConstraintCode::X87(Some(depth)));
+        }
+        // An operand always lies at the bottom of its register.
+        return register(&name).filter(|&reg| high_byte(reg) != Some(name.as_str())).map(ConstraintCode::Exactly);
     }
     Some(match text {
         "p" => ConstraintCode::Address,
