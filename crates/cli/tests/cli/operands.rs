@@ -33,3 +33,23 @@ fn a_high_byte_is_not_taken_for_the_low_one() {
     }"#;
     assert_contains(&Scratch::new().with("a.ll", module).fail(1, "graver compile a.ll"), "the constraint `{ah}`");
 }
+
+#[test]
+fn intrinsics_on_integers_need_no_vector_registers() {
+    let module = r#"define i32 @twice(i32 %sum, i32 %word) noinline "target-features"="-sse,-sse2,+soft-float,+crc32" {
+        call void @llvm.x86.sse2.pause()
+        %time = call i64 @llvm.x86.rdtsc()
+        %next = call i32 @llvm.x86.sse42.crc32.32.32(i32 %sum, i32 %word)
+        %last = call i32 @llvm.x86.sse42.crc32.32.32(i32 %sum, i32 %next)
+        %both = xor i32 %last, %sum
+        ret i32 %both
+    }"#;
+    let scratch = Scratch::new().with("a.ll", module);
+    for level in LEVELS {
+        let code = scratch.run(&format!("graver compile {level} --verify-each a.ll; llvm-objdump-22 -d a.o"));
+        for instruction in ["pause", "rdtsc", "crc32"] {
+            assert_contains(&code, instruction);
+        }
+        assert!(!code.contains("xmm"), "{code}");
+    }
+}

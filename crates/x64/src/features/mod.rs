@@ -113,6 +113,8 @@ const AVX10: Features = V4.difference(V3).union(set!(
 impl Features {
     /// What every x86-64 processor has.
     pub const BASELINE: Features = V1;
+    /// In a table, what an instruction needs that even code for the general registers only may use.
+    pub(crate) const NONE: Features = Features::empty();
 
     /// The features of the processor that LLVM calls `name`, or of this one for `native`.
     pub fn of_cpu(name: &str) -> Option<Features> {

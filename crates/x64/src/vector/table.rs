@@ -679,11 +679,11 @@ table! {
     Insertq           0xF20F79 Binary      SSE4A    NO      NO         [LEGACY NO_MEMORY];
 
     // General registers.
-    MovzxByte         0x000FB6 Unary       SSE2     NO      NO         [LEGACY M1 FROM_GENERAL TO_GENERAL];
-    Mov               0x00008B Unary       SSE2     NO      NO         [LEGACY M4 FROM_GENERAL TO_GENERAL];
-    MovWide           0x00008B Unary       SSE2     NO      NO         [LEGACY W1 M8 FROM_GENERAL TO_GENERAL];
-    MovWordStore      0x660089 Store       SSE2     NO      NO         [LEGACY M2];
-    AndImm            0x000083 Shift(4)    SSE2     NO      NO         [LEGACY IMM NO_MEMORY FROM_GENERAL TO_GENERAL];
+    MovzxByte         0x000FB6 Unary       NONE     NO      NO         [LEGACY M1 FROM_GENERAL TO_GENERAL];
+    Mov               0x00008B Unary       NONE     NO      NO         [LEGACY M4 FROM_GENERAL TO_GENERAL];
+    MovWide           0x00008B Unary       NONE     NO      NO         [LEGACY W1 M8 FROM_GENERAL TO_GENERAL];
+    MovWordStore      0x660089 Store       NONE     NO      NO         [LEGACY M2];
+    AndImm            0x000083 Shift(4)    NONE     NO      NO         [LEGACY IMM NO_MEMORY FROM_GENERAL TO_GENERAL];
     Crc32Byte         0xF238F0 Binary      CRC32    NO      NO         [LEGACY M1 FROM_GENERAL TO_GENERAL];
     Crc32Word         0xF238F1 Binary      CRC32    NO      NO         [LEGACY M2 FROM_GENERAL TO_GENERAL];
     Crc32             0xF238F1 Binary      CRC32    NO      NO         [LEGACY M4 FROM_GENERAL TO_GENERAL];
