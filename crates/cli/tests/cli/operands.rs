@@ -53,3 +53,18 @@ fn intrinsics_on_integers_need_no_vector_registers() {
         assert!(!code.contains("xmm"), "{code}");
     }
 }
+
+/// Moving the arguments would overwrite `r10`.
+#[test]
+fn a_tail_call_keeps_what_preserve_most_promises() {
+    let doubles =
+        ["double %a", "double %b", "double %c", "double %d", "double %e", "double %f", "double %g"].join(", ");
+    let module = format!(
+        "define preserve_mostcc void @forward({doubles}, double %h, double %on.stack) {{
+            musttail call preserve_mostcc void @callee({doubles}, double %on.stack, double %h)
+            ret void
+        }}
+        declare preserve_mostcc void @callee({doubles}, double, double)"
+    );
+    assert_contains(&Scratch::new().with("a.ll", module).fail(1, "graver compile a.ll"), "arguments on the stack");
+}

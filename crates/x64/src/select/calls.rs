@@ -157,7 +157,7 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a, '_> {
 
     /// Moving them takes `r10`, and a callee that is a pointer then takes `r11`.
     fn can_move_arguments(&self, plan: &CallPlan) -> bool {
-        let taken = plan.argument_registers();
+        let taken = plan.argument_registers() | self.backend.callee_saved;
         !(taken.contains(R10) || taken.contains(R11) && plan.target.is_none())
     }
 
