@@ -1,6 +1,6 @@
 //! Opcodes as data: all that the encoder needs besides the operands. The Intel manual's volume 2 is the source.
 
-use graver_ir::IntPred;
+use graver_ir::{IntPred, Op};
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -216,6 +216,28 @@ impl CondCode {
     pub fn inverse(self) -> CondCode {
         CondCode(self.0 ^ 1)
     }
+}
+
+/// As the immediate of an instruction that rounds: in the direction that `mxcsr` has.
+pub const CURRENT_MODE: u8 = 4;
+
+/// The immediate of `roundss` and its kin, if `op` is one that they do.
+pub fn rounding_mode(op: Op) -> Option<u8> {
+    const TO_NEAREST: u8 = 0;
+    const DOWNWARD: u8 = 1;
+    const UPWARD: u8 = 2;
+    const TOWARD_ZERO: u8 = 3;
+    /// An inexact result raises no exception.
+    const NO_INEXACT: u8 = 8;
+    Some(match op {
+        Op::RoundEven => TO_NEAREST | NO_INEXACT,
+        Op::Floor => DOWNWARD | NO_INEXACT,
+        Op::Ceil => UPWARD | NO_INEXACT,
+        Op::RoundToZero => TOWARD_ZERO | NO_INEXACT,
+        Op::NearbyInt => CURRENT_MODE | NO_INEXACT,
+        Op::Rint => CURRENT_MODE,
+        _ => return None,
+    })
 }
 
 pub const LOAD: Opcode = any_size(one_byte(0x8b));

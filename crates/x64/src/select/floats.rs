@@ -13,14 +13,6 @@ use crate::opcodes::*;
 /// Bitwise instructions read sixteen bytes of memory, whatever the size of the float.
 const WHOLE: Type = Type::F128;
 
-/// The immediates of `roundss`: a direction, and whether an inexact result raises no exception.
-const TO_NEAREST: u8 = 0;
-const DOWNWARD: u8 = 1;
-const UPWARD: u8 = 2;
-const TOWARD_ZERO: u8 = 3;
-const CURRENT_MODE: u8 = 4;
-const NO_INEXACT: u8 = 8;
-
 impl Lowering<'_, '_, '_> {
     pub fn float(&mut self, node: Value) -> Result<(), Diagnostic> {
         let f = self.f;
@@ -31,17 +23,11 @@ impl Lowering<'_, '_, '_> {
         let input = *f.operands(node).first().ok_or_else(refuse)?;
         let bits = ty.bits();
         let from = f.ty(input).bits();
-        let rounding = |mode| (ROUNDSS.plus((bits == 64).into()), Immediate::Byte(mode));
         let (opcode, immediate) = match op {
             Op::Sqrt => (SQRTPS.scalar(bits), Immediate::None),
             Op::FpExt | Op::FpTrunc => (CVTPS2PD.scalar(from), Immediate::None),
             Op::SiToFp => (CVTSI2SS.scalar(bits).sized(from), Immediate::None),
-            Op::RoundEven => rounding(TO_NEAREST | NO_INEXACT),
-            Op::Floor => rounding(DOWNWARD | NO_INEXACT),
-            Op::Ceil => rounding(UPWARD | NO_INEXACT),
-            Op::RoundToZero => rounding(TOWARD_ZERO | NO_INEXACT),
-            Op::NearbyInt => rounding(CURRENT_MODE | NO_INEXACT),
-            Op::Rint => rounding(CURRENT_MODE),
+            _ if let Some(mode) = rounding_mode(op) => (ROUNDSS.plus((bits == 64).into()), Immediate::Byte(mode)),
             _ => return self.float_arithmetic(node, dst).ok_or_else(refuse),
         };
         let rm = self.rm(input).tied(if op == Op::SiToFp { Tie::None } else { Tie::Weak });

@@ -6,10 +6,7 @@ use super::integers::LaneSizes;
 use super::pattern::{Pick, ShuffleMask};
 use super::plan::{InstructionPlan, StepInput, by_lane, by_small_lane, lane_size, register_size};
 use super::table::VectorOpcode::{self, *};
-
-/// In the immediate of `roundps` and `vcvtps2ph`.
-const CURRENT_MODE: u8 = 4;
-const NO_INEXACT: u8 = 8;
+use crate::opcodes::{CURRENT_MODE, rounding_mode};
 
 /// The choice for a pair of integer lanes, from those for 1 and 2, 1 and 4, 1 and 8, 2 and 4, 2 and 8, 4 and 8 bytes.
 pub(super) fn by_pair(narrow: usize, wide: usize, choices: [VectorOpcode; 6]) -> Option<VectorOpcode> {
@@ -41,13 +38,7 @@ impl InstructionPlan<'_> {
                 return self.op(opcode, size, &[a, mask]);
             }
             Op::Fma | Op::FMulAdd => return self.fused(self.f.args(node), false, false),
-            Op::RoundEven => return self.round(lanes, a, NO_INEXACT),
-            Op::Floor => return self.round(lanes, a, NO_INEXACT | 1),
-            Op::Ceil => return self.round(lanes, a, NO_INEXACT | 2),
-            Op::RoundToZero => return self.round(lanes, a, NO_INEXACT | 3),
-            Op::NearbyInt => return self.round(lanes, a, NO_INEXACT | CURRENT_MODE),
-            Op::Rint => return self.round(lanes, a, CURRENT_MODE),
-            _ => return None,
+            _ => return self.round(lanes, a, rounding_mode(op)?),
         };
         self.op(by_lane(lane, &opcodes)?, size, &[a, b][..operands.len()])
     }
