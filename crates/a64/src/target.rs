@@ -77,7 +77,7 @@ impl TargetMachine for A64 {
     }
 
     fn required_features(&self, module: &Module) -> Vec<&'static str> {
-        let has_lse = |cpu: Option<CpuId>| cpu.map_or(self.default, |cpu| self.by_cpu[cpu]).has_lse;
+        let has_lse = |cpu: Option<CpuId>| self.features_of(cpu).has_lse;
         let all_have_lse = module.cpus_in_use().map(has_lse).reduce(|all, next| all && next);
         if all_have_lse.unwrap_or(self.default.has_lse) { vec!["lse"] } else { Vec::new() }
     }

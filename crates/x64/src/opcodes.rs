@@ -296,6 +296,8 @@ pub const PREFETCHW: Opcode = two_byte(0x0d).digit(1);
 // Whole instructions.
 pub const UD2: &[u8] = &[0x0f, 0x0b];
 pub const INT3: &[u8] = &[0xcc];
+/// `fstp st(0)`.
+pub const DROP_X87: &[u8] = &[0xdd, 0xd8];
 
 pub const ANDN: Opcode = vex(Prefix::None, Map::X0F38, 0xf2);
 pub const BLSR: Opcode = vex(Prefix::None, Map::X0F38, 0xf3).digit(1);

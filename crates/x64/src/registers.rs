@@ -33,6 +33,9 @@ pub const GENERAL: RegSet = RegSet(RegSet::span(RAX, R15).0 & !(1 << RSP.0));
 pub const UPPER_VECTORS: RegSet = RegSet::span(xmm(16), xmm(31));
 pub const ALL: RegSet = RegSet(GENERAL.0 | RegSet::span(xmm(0), mask(7)).0);
 
+/// How many registers the x87 stack has.
+pub const X87_DEPTH: usize = 8;
+
 /// A register's number within its file, as instructions encode it.
 #[inline]
 pub const fn number(reg: Reg) -> u8 {

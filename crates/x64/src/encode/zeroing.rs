@@ -6,12 +6,10 @@ use graver_ir::FnAttrs;
 use super::bytes::{RegField, ResolvedRm};
 use crate::Features;
 use crate::backend::X64Backend;
-use crate::opcodes::{Alu, Immediate, XORPS};
-use crate::registers::{mask, number, xmm};
+use crate::opcodes::{Alu, DROP_X87, Immediate, XORPS};
+use crate::registers::{X87_DEPTH, mask, number, xmm};
 
-const X87_DEPTH: usize = 8;
 const FLDZ: [u8; 2] = [0xd9, 0xee];
-const DROP_X87: [u8; 2] = [0xdd, 0xd8];
 
 impl X64Backend<'_> {
     pub(super) fn zero_registers(&self, e: &mut Emission, results: RegSet) {

@@ -11,11 +11,9 @@ use super::{AsmArgument, Statement, print};
 use crate::Features;
 use crate::inst::{Condition, Inst, MemBase, OperandForm, SegmentRegister};
 use crate::opcodes::*;
-use crate::registers::{GENERAL, RAX, RBP, RBX, RCX, RDX, RSP, mask, xmm};
+use crate::registers::{GENERAL, RAX, RBP, RBX, RCX, RDX, RSP, X87_DEPTH, mask, xmm};
 use crate::select::{Lowering, Rm};
 
-const DROP_X87: &[u8] = &[0xdd, 0xd8];
-const X87_DEPTH: usize = 8;
 const UPPER_AND_K0: RegSet = RegSet::span(xmm(16), mask(0));
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -10,7 +10,7 @@ use crate::backend::X64Backend;
 use crate::encode::bytes::{self, RegField, ResolvedRm};
 use crate::encode::reg;
 use crate::inst::Mem;
-use crate::opcodes::{self, Immediate, Map, OpcodeFlags, Prefix};
+use crate::opcodes::{self, CondCode, Immediate, Map, OpcodeFlags, Prefix};
 use crate::registers::{UPPER_VECTORS, number};
 
 /// What becomes of the lanes that a mask leaves out.
@@ -340,16 +340,15 @@ impl X64Backend<'_> {
 
     /// Sets a register to 1 or 0.
     fn read_condition(&self, e: &mut Emission, condition: FlagCondition, dst: Reg) {
-        const NO_PARITY: u32 = 11;
         let set = |e: &mut Emission, code: u8| {
-            let opcode = opcodes::Opcode::new(Prefix::None, Map::X0F, 0x90 | code & 15).with(OpcodeFlags::BYTE_RM);
+            let opcode = opcodes::SET.plus(code & 15);
             bytes::legacy(e.asm, opcode, RegField::Digit, ResolvedRm::Reg(dst), Immediate::None);
         };
         set(e, condition as u8);
         if matches!(condition, FlagCondition::OrderedEqual | FlagCondition::UnorderedOrUnequal) {
             // Unordered operands set the zero flag too, so the answer is the opposite.
             let ordered = e.asm.new_label();
-            e.asm.branch(NO_PARITY, ordered);
+            e.asm.branch(CondCode::PARITY.inverse().0.into(), ordered);
             set(e, condition as u8 ^ 1);
             e.asm.bind(ordered);
         }

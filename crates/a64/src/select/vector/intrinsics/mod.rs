@@ -12,7 +12,7 @@ use self::table::TABLE;
 use super::opcodes::{DUP_LANE, SCALAR_DUP, lane_field};
 use super::{Lowering, PendingInst};
 use crate::inst::{Inst, RegFields};
-use crate::opcodes::Q;
+use crate::opcodes::{Q, to_vector};
 use crate::registers::{v, x};
 
 /// Where the registers of a list start. They must be consecutive.
@@ -182,13 +182,11 @@ impl Lowering<'_, '_> {
         let inst = match lane.filter(|_| f.ty(f.operand(value, 0)).bits() > 1) {
             Some(0) => return self.s.reg(f.operand(value, 0)),
             Some(lane) => self.inst_on(SCALAR_DUP | lane_field(ty.bits() / 8, lane as u32), &[f.operand(value, 0)]),
-            None => self.inst_on(FMOV_FROM_X, &[value]),
+            None => self.inst_on(to_vector(64), &[value]),
         };
         self.emit_temp(inst)
     }
 }
-
-const FMOV_FROM_X: u32 = 0x9e67_0000;
 
 /// The instruction that makes a result of the type `ty` from the vector register that an intrinsic leaves.
 fn last_step(kind: Operand, bits: u32, ty: Type) -> u32 {
