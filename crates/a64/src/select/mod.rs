@@ -1,7 +1,8 @@
 //! The patterns of AArch64.
 //!
 //! A value narrower than its register has arbitrary bits above it, and so has an `i1`; `casts` knows when those bits
-//! are zero after all. The flags never outlive a node: a comparison is redone wherever a branch or a choice needs it.
+//! are zero after all. Only a carry outlives its node in the flags: a comparison is redone wherever a branch or a
+//! choice needs it.
 
 mod arithmetic;
 mod atomics;

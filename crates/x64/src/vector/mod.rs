@@ -1,6 +1,6 @@
 //! Vector instructions from SSE2 to AVX-512, and the `llvm.x86` intrinsics.
 //!
-//! A node becomes a [`InstructionPlan`]: a short list of instructions from one `table`. The legalizer's question, "can
+//! A node becomes an [`InstructionPlan`]: a short list of instructions from one `table`. The legalizer's question, "can
 //! you select this?", is answered by making that plan, so the answer and the selection can't disagree. `lower` then
 //! gives the plan virtual registers and folds loads into it, and `encode` writes it with whichever prefix the processor
 //! allows.
