@@ -1,7 +1,8 @@
 //! One row for each instruction, with its name in the manual and perhaps a word that tells its forms apart.
 //!
 //! The columns: the mandatory prefix, the map and the opcode; where the operands go; the feature that it needs at 16
-//! bytes, at 32 bytes, and with an EVEX prefix (`NO` if it has no such form); and its details.
+//! bytes, at 32 bytes, and with an EVEX prefix (`NO` if it has no such form, `NONE` if that needs nothing); and its
+//! details.
 
 use super::opcode::{Info, OpcodeDetails, OperandShape, needs};
 
