@@ -274,7 +274,7 @@ impl Classifier<'_> {
                 None => {
                     let mut positions = (0..).zip(f.operands(node)).filter(|(_, operand)| is_partial(operand));
                     let position = positions.next().filter(|_| positions.next().is_none())?.0;
-                    let op = gathering_operation(f, node, position).or_else(|| self.skipper_of_nans(number, node));
+                    let op = gathering_operation(f, node, position).or_else(|| self.skipper_of_nans(node));
                     op.filter(|_| f.op(f.operand(node, position)) != Op::FCmp)?
                 }
             };
@@ -286,9 +286,8 @@ impl Classifier<'_> {
     }
 
     /// A `minnum` or a `maxnum` without flags takes values in any order, if it starts from a number. That is checked.
-    fn skipper_of_nans(&self, number: usize, node: Value) -> Option<Op> {
-        let is_phi = self.f.op(self.list[number].phi) == Op::Phi;
-        Some(self.f.op(node)).filter(|op| is_phi && matches!(op, Op::MinNum | Op::MaxNum))
+    fn skipper_of_nans(&self, node: Value) -> Option<Op> {
+        Some(self.f.op(node)).filter(|op| matches!(op, Op::MinNum | Op::MaxNum))
     }
 
     /// A choice of the lesser or the greater of two floats, where neither NaN nor the sign of zero matters.

@@ -143,7 +143,7 @@ impl Planner<'_> {
             // A conditional step may never run, and then promises nothing of the start.
             let Recurrence { phi, next, .. } = self.candidate.recurrences.list[number];
             if !self.f.flags(next).contains(flags) {
-                self.require_number_at_start(phi);
+                self.require_number_at_start(phi)?;
             }
             return Ok(self.plan().reduce(reduction, flags, &[lanes]));
         }
@@ -155,10 +155,15 @@ impl Planner<'_> {
         Ok(self.plan().binary(op, combined, start))
     }
 
-    fn require_number_at_start(&mut self, phi: Value) {
+    fn require_number_at_start(&mut self, phi: Value) -> Planned<()> {
+        // The checks come before the load that gives a place in memory its start.
+        if self.f.op(phi) != Op::Phi {
+            return Err(Obstacle::Recurrence);
+        }
         if !self.out.numbers.contains(&phi) {
             self.out.numbers.push(phi);
         }
+        Ok(())
     }
 
     /// Whether a `minnum` or a `maxnum` is part of a reduction that may meet NaNs.
@@ -172,7 +177,7 @@ impl Planner<'_> {
         let f = self.f;
         let Candidate { body, recurrences, .. } = self.candidate;
         let number = recurrences.reduction_of(body, node).expect("part of a reduction");
-        self.require_number_at_start(recurrences.list[number].phi);
+        self.require_number_at_start(recurrences.list[number].phi)?;
         let [left, right] = f.args(node);
         let (partial, new) = if recurrences.depends_on(body, left, number) { (left, right) } else { (right, left) };
         let [partial, new] = [self.vector(partial)?, self.vector(new)?];
