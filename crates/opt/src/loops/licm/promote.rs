@@ -268,9 +268,12 @@ fn promotable_location(
     // Without a flag, the exits store even if no store of the loop ran, and so may claim no type or scopes.
     let plain = location.unscoped().untyped();
     let has_claims = tag.is_some() || location.scopes.is_some();
+    // To load and store an `i3` changes the other five bits of its byte.
+    let has_padding = !ty.total_bits().is_multiple_of(8);
     // No marker of the object is in the loop, since that would change it.
     let needs_flag = !always_stores
-        && (has_claims && others.any(|other| aliases.may_interfere(f, other, &plain))
+        && (has_padding
+            || has_claims && others.any(|other| aliases.may_interfere(f, other, &plain))
             || !aliases.can_store_at(f, &plain, f.terminator(survey.preheader)));
     let is_invariant_store = |node: Value| f.op(node) == Op::Store && is_outside(f.operand(node, 0));
     let mut writers = survey.writers.iter().map(|&index| survey.accesses[index].node);
