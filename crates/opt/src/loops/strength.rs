@@ -107,7 +107,7 @@ fn steps_by_sums(f: &Function, variable: &InductionVariable) -> bool {
 /// Keeps a variable that [steps by sums](steps_by_sums) from being poison, and gives its start.
 fn prevent_poison(f: &mut Function, shape: &LoopShape, variable: &InductionVariable) -> Value {
     let mut start = shape.start_of(f, variable.phi);
-    if !matches!(f.op(start), Op::Const | Op::Symbol | Op::Alloca) {
+    if !matches!(f.op(start), Op::Const | Op::Symbol | Op::Alloca | Op::Freeze) {
         start = shape.in_preheader(f).op(Op::Freeze, &[start]);
         shape.set_phi(f, variable.phi, start, variable.next);
     }
@@ -142,7 +142,10 @@ impl AddressReducer<'_> {
                 && group.add_rec.start.terms == add_rec.start.terms
                 && self.target.is_cheap_offset(distance(group))
         });
-        let index = self.free_index(f, &add_rec, accessed_type(f, address));
+        let index = match existing {
+            Some(group) => self.groups[group].index,
+            None => self.free_index(f, &add_rec, accessed_type(f, address)),
+        };
         let has_room =
             self.groups.len() + self.evolution.variables.len() < self.target.integer_registers() as usize * 2 / 3;
         // A pointer of its own steps in every iteration, so it must be needed in each.
@@ -150,12 +153,12 @@ impl AddressReducer<'_> {
         if !(existing.is_some() || has_room && pays) || !rewrites.allow() {
             return;
         }
+        if let Some(variable) = index.and_then(|(phi, _)| self.evolution.variable(phi))
+            && self.may_add_poison(f, variable, address)
+        {
+            prevent_poison(f, &self.evolution.shape, variable);
+        }
         if existing.is_none() {
-            if let Some(variable) = index.and_then(|(phi, _)| self.evolution.variable(phi))
-                && self.may_add_poison(f, variable, address)
-            {
-                prevent_poison(f, &self.evolution.shape, variable);
-            }
             let group = self.new_group(f, &add_rec, index);
             self.groups.push(group);
         }
