@@ -322,7 +322,12 @@ impl Planner<'_> {
                 self.plan().store(address, windows, mask, operand);
             }
             (_, Some(mask)) => {
-                let operands = [self.vector(pointer)?, self.stored(leader)?, mask];
+                // The leader's own pointer may be poison in a lane that runs only another member.
+                let addresses = match accesses.groups[group].members.len() {
+                    1 => self.vector(pointer)?,
+                    _ => self.induction(Self::address_of(leader), Type::PTR),
+                };
+                let operands = [addresses, self.stored(leader)?, mask];
                 self.run_predecessors(group)?;
                 // A scatter writes its lanes in order.
                 let in_order = |vector| if self.is_descending { self.out.plan.reverse(vector) } else { vector };
