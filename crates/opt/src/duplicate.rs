@@ -5,7 +5,7 @@
 
 use graver_ir::{Anchor, Block, Edge, EntityRef, FnAttrs, Function, Op, PackedOption, Use, Value};
 
-use crate::edit::sole_phi_value;
+use crate::edit::remove_trivial_phis;
 use crate::ssa::SsaUpdater;
 
 /// Whether an instruction may be copied within its function.
@@ -141,7 +141,7 @@ impl Duplicator {
             self.repair_uses(f, self.cloner.originals[index], block, copy);
         }
         f.repair_bindings(block, copy, |value| self.cloner.value(value));
-        remove_trivial_phis(f, copy);
+        remove_trivial_phis(f, copy, || true);
         copy
     }
 
@@ -170,17 +170,6 @@ impl Duplicator {
         self.ssa.define(copy, self.cloner.value(value));
         for slot in self.distant_uses.drain(..) {
             self.ssa.rewrite_use(f, slot);
-        }
-    }
-}
-
-/// Replaces each phi of `block` that merges only one value from another block.
-fn remove_trivial_phis(f: &mut Function, block: Block) {
-    let mut cursor = f.first_node(block);
-    while let Some(phi) = cursor.filter(|&node| f.op(node) == Op::Phi) {
-        cursor = f.next(phi);
-        if let Some(value) = sole_phi_value(f, phi).filter(|&value| f.defining_block(value) != Some(block)) {
-            f.replace(phi, value);
         }
     }
 }
