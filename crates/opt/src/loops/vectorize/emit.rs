@@ -1,12 +1,13 @@
 //! Builds the vector loops of a choice, and the ways into and out of them.
 
 use graver_ir::analysis::LoopShape;
-use graver_ir::{Block, Builder, Edge, EntityRef, FloatPred, Function, IntPred, NodeData, Op, Type, Value};
+use graver_ir::{Block, Builder, Edge, FloatPred, Function, IntPred, NodeData, Op, Type, Value};
 use smallvec::SmallVec;
 
 use super::Candidate;
 use super::choice::{Choice, VectorLoop};
 use super::dependences::Hazard;
+use super::exits::FrozenTerms;
 use super::planner::LoopPlan;
 use crate::analysis::scalar_evolution::Assumption;
 use crate::loops::main_loop::{IterationSplit, MainLoop};
@@ -24,31 +25,10 @@ struct Gate {
 }
 
 pub(super) fn vectorize(f: &mut Function, candidate: &Candidate, choice: &Choice) {
-    // The start of a load that the scalar loop never does may be poison. Its address must agree with the count that
-    // keeps it in bounds, so all new code reads one frozen copy of each term.
-    let mut frozen: SmallVec<[(Value, Value); 2]> = SmallVec::new();
-    for term in candidate.exits.confined_terms() {
-        if frozen.iter().all(|known| known.0 != term) {
-            frozen.push((term, candidate.body.shape.in_preheader(f).op(Op::Freeze, &[term])));
-        }
-    }
-    let first_new = f.value_count();
-    emit_loops(f, candidate, choice);
-    for (term, copy) in frozen {
-        for node in (first_new..f.value_count()).map(Value::new) {
-            for index in 0..f.operands(node).len() {
-                if f.operand(node, index) == term && !f.is_constant(node) {
-                    f.set_operand(node, index, copy);
-                }
-            }
-        }
-    }
-}
-
-fn emit_loops(f: &mut Function, candidate: &Candidate, choice: &Choice) {
     let mut shape = candidate.body.shape;
     let starts: SmallVec<[Value; 4]> = f.phis(shape.header).map(|phi| shape.start_of(f, phi)).collect();
-    let (count, trip_count) = candidate.exits.emit_count(&mut shape.in_preheader(f));
+    let frozen = candidate.exits.freeze_confined_terms(&mut shape.in_preheader(f));
+    let (count, trip_count) = candidate.exits.emit_count(&mut shape.in_preheader(f), &frozen);
     let least_count =
         |vector_loop: &VectorLoop| i64::from(vector_loop.min_trips) + i64::from(vector_loop.plan.leaves_iteration);
 
@@ -86,7 +66,7 @@ fn emit_loops(f: &mut Function, candidate: &Candidate, choice: &Choice) {
             main.expect_at_most(f, most / u64::from(plan.lanes));
         }
         shape = main.remainder;
-        let emitted = emit_steps(f, plan, &mut main, first);
+        let emitted = emit_steps(f, plan, &mut main, first, &frozen);
         connect(f, plan, &main, &emitted);
         if position + 1 < choice.len() {
             let operands = [first, main.done];
@@ -156,7 +136,13 @@ impl<'a> Check<'a> {
     }
 }
 
-fn emit_steps(f: &mut Function, loop_plan: &LoopPlan, main: &mut MainLoop, first: Value) -> Emitted {
+fn emit_steps(
+    f: &mut Function,
+    loop_plan: &LoopPlan,
+    main: &mut MainLoop,
+    first: Value,
+    frozen: &FrozenTerms,
+) -> Emitted {
     let plan = &loop_plan.plan;
     let mut emitted = plan.nothing_emitted();
     let live = plan.live_steps();
@@ -168,6 +154,11 @@ fn emit_steps(f: &mut Function, loop_plan: &LoopPlan, main: &mut MainLoop, first
         match plan[id].kind {
             StepKind::Iterations => emitted.set(id, first),
             StepKind::Start(phi) => emitted.set(id, shape.start_of(f, phi)),
+            StepKind::Sum(ref sum) => {
+                let anchor = f.terminator(main.entry);
+                let mut b = Builder { loc: f.loc(plan[id].origin), ..f.before(anchor) };
+                emitted.set(id, frozen.substitute(sum).emit(&mut b, plan.ty(id)));
+            }
             _ => plan.emit_step(f, f.terminator(main.entry), id, &mut emitted),
         }
     }

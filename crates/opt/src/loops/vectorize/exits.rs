@@ -59,6 +59,27 @@ pub(super) struct LoopExits {
     confinements: SmallVec<[Confinement; 1]>,
 }
 
+/// Each invariant that decides where a confined load starts, with its frozen copy.
+///
+/// The start of a load that the scalar loop never does may be poison. Its address must agree with the count that keeps
+/// it in bounds, so both are computed from these copies.
+pub(super) struct FrozenTerms(SmallVec<[(Value, Value); 2]>);
+
+impl FrozenTerms {
+    /// The same sum of the frozen copies.
+    pub fn substitute(&self, sum: &Linear) -> Linear {
+        let mut substituted = Linear::default().offset(sum.constant);
+        for term in &sum.terms {
+            substituted.add_term(self.copy_of(term.value).unwrap_or(term.value), term.factor);
+        }
+        substituted
+    }
+
+    fn copy_of(&self, term: Value) -> Option<Value> {
+        self.0.iter().find(|&&(original, _)| original == term).map(|&(_, copy)| copy)
+    }
+}
+
 impl Confinement {
     /// How many iterations it holds for, if that is a constant.
     fn constant_count(&self) -> Option<u64> {
@@ -67,8 +88,8 @@ impl Confinement {
         Some(if self.offset.step > 0 { above } else { first } / self.offset.step.unsigned_abs() + 1)
     }
 
-    fn emit_count(&self, b: &mut Builder) -> Value {
-        let first = self.offset.start.emit(b, Type::I64);
+    fn emit_count(&self, b: &mut Builder, frozen: &FrozenTerms) -> Value {
+        let first = frozen.substitute(&self.offset.start).emit(b, Type::I64);
         let room = b.f.constant(Type::I64, self.room);
         let distance = if self.offset.step > 0 { b.binary(Op::Sub, room, first) } else { first };
         let steps = b.binary_imm(Op::UDiv, distance, self.offset.step.abs());
@@ -132,9 +153,14 @@ impl LoopExits {
         true
     }
 
-    /// The invariants that decide where a confined load starts.
-    pub fn confined_terms(&self) -> impl Iterator<Item = Value> {
-        self.confinements.iter().flat_map(|confinement| &confinement.offset.start.terms).map(|term| term.value)
+    pub fn freeze_confined_terms(&self, b: &mut Builder) -> FrozenTerms {
+        let mut frozen = FrozenTerms(SmallVec::new());
+        for term in self.confinements.iter().flat_map(|confinement| &confinement.offset.start.terms) {
+            if frozen.copy_of(term.value).is_none() {
+                frozen.0.push((term.value, b.op(Op::Freeze, &[term.value])));
+            }
+        }
+        frozen
     }
 
     /// Whether anything limits the count.
@@ -163,8 +189,8 @@ impl LoopExits {
     }
 
     /// Computes, as an `i64`, how many iterations the vector loop may do, and those of a counted loop in all.
-    pub fn emit_count(&self, b: &mut Builder) -> (Value, Option<Value>) {
-        let mut limits: SmallVec<[Value; 4]> = self.confinements.iter().map(|it| it.emit_count(b)).collect();
+    pub fn emit_count(&self, b: &mut Builder, frozen: &FrozenTerms) -> (Value, Option<Value>) {
+        let mut limits: SmallVec<[Value; 4]> = self.confinements.iter().map(|it| it.emit_count(b, frozen)).collect();
         if let (Some(_), [StayCondition::Moving(test)]) = (self.counted, &self.conditions[..]) {
             let last = test.emit_backedge_count(b);
             let count = b.binary_imm(Op::Add, last, 1);
