@@ -1,6 +1,6 @@
 //! Expressions whose terms may be combined in any order.
 
-use graver_ir::{Flags, Function, Op, Value};
+use graver_ir::{Flags, Function, Op, Type, Value};
 
 /// Whether the node's operation is associative and commutative, by nature or by its flags' licence.
 #[inline]
@@ -34,5 +34,17 @@ pub(crate) fn gathering_operation(f: &Function, node: Value, position: usize) ->
         (FAdd, _) | (FSub, 0) | (FMulAdd | Fma, 2) if may_reorder => Some(FAdd),
         (FMul, _) if may_reorder => Some(FMul),
         (op, _) => is_associative(f, node).then_some(op),
+    }
+}
+
+/// The bits of the lane that changes nothing, in a reduction that minds meeting a value twice.
+pub(crate) fn identity(op: Op, ty: Type) -> Option<u64> {
+    match op {
+        Op::Add | Op::Xor => Some(0),
+        Op::Mul => Some(1),
+        Op::FAdd => Some(1 << (ty.bits() - 1)),
+        Op::FMul if ty == Type::F32 => Some(1f32.to_bits().into()),
+        Op::FMul => Some(1f64.to_bits()),
+        _ => None,
     }
 }

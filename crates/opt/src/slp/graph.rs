@@ -9,6 +9,7 @@ use super::Lanes;
 use super::schedule::{Schedule, Slot};
 use super::seeds::Reduction;
 use crate::analysis::cost::CostModel;
+use crate::analysis::terms::identity;
 use crate::memory::alias::Aliases;
 use crate::vector_plan::{Plan, StepId, StepKind};
 
@@ -193,7 +194,8 @@ impl<'g, 'a> Graph<'g, 'a> {
         let combined = vectors.into_iter().reduce(|all, vector| plan.widen(data, &[all, vector]))?;
         let mut operands: SmallVec<[StepId; 2]> = SmallVec::new();
         if matches!(op, Op::FAdd | Op::FMul) {
-            operands.push(scalars.pop().unwrap_or_else(|| plan.constant(data.ty, float_identity(op, data.ty.bits()))));
+            let neutral = identity(op, data.ty)?;
+            operands.push(scalars.pop().unwrap_or_else(|| plan.constant(data.ty, neutral)));
         }
         operands.push(combined);
         let reduced = plan.reduce(op.reduction()?, data.flags, &operands);
@@ -206,14 +208,5 @@ impl<'g, 'a> Graph<'g, 'a> {
     fn replace(&mut self, root: Value, step: StepId) {
         self.plan.keep(step);
         self.replacement = Some((root, step));
-    }
-}
-
-/// The bits of -0.0 for a sum, and of 1.0 for a product.
-fn float_identity(op: Op, bits: u32) -> u64 {
-    match (op, bits) {
-        (Op::FAdd, _) => 1 << (bits - 1),
-        (_, 32) => 1f32.to_bits().into(),
-        _ => 1f64.to_bits(),
     }
 }

@@ -8,6 +8,7 @@ use super::super::obstacle::Obstacle;
 use super::super::recurrences::{Extremum, Kind, Recurrence};
 use super::{LoopPlan, Planned, Planner};
 use crate::analysis::scalar_evolution::{AddRec, Linear};
+use crate::analysis::terms::identity;
 use crate::vector_plan::{StepId, StepKind};
 
 impl Planner<'_> {
@@ -405,17 +406,5 @@ impl Planner<'_> {
         }
         // Zeros of both signs are equal.
         Ok(if ty.is_int() { best } else { self.lane_at(values, times, time) })
-    }
-}
-
-/// What changes nothing in a reduction that minds meeting a value twice.
-fn identity(op: Op, ty: Type) -> Option<u64> {
-    match op {
-        Op::Add | Op::Xor => Some(0),
-        Op::Mul => Some(1),
-        Op::FAdd => Some(1 << (ty.bits() - 1)),
-        Op::FMul if ty == Type::F32 => Some(1f32.to_bits().into()),
-        Op::FMul => Some(1f64.to_bits()),
-        _ => None,
     }
 }
