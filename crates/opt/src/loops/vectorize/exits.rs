@@ -36,7 +36,7 @@ impl StayCondition {
     }
 }
 
-/// The loop is left from `block` unless `condition` is `stays_if`.
+/// The loop is left by `edge` unless `condition` is `stays_if`.
 pub(super) struct EarlyExit {
     pub edge: Edge,
     pub condition: Value,
