@@ -3,7 +3,8 @@
 //! It runs over the whole module, since a table is a new symbol.
 
 use graver_ir::{
-    Block, Bodies, Builder, Edge, FnAttrs, Function, IntPred, Module, NodeData, Op, Type, Value, defined_mut, low_mask,
+    Block, Bodies, Builder, DllStorage, Edge, FnAttrs, Function, IntPred, Module, NodeData, Op, Type, Value,
+    defined_mut, low_mask,
 };
 
 use crate::Rewrites;
@@ -54,6 +55,8 @@ fn destination(f: &Function, edge: Edge) -> (Block, usize) {
 fn fits_a_table(module: &Module, f: &Function, value: Value) -> bool {
     match f.as_symbol(value) {
         Some((id, _)) if module.is_thread_local(id) => false,
+        // Only code can get an import's address. In data, a function's name stands for a thunk.
+        Some((id, _)) if module.symbols[id].dll_storage == DllStorage::Import => false,
         // The table would outlive a group that the linker drops.
         Some((id, _)) => module.symbols[id].comdat.is_none() || !module.symbols[id].linkage.is_local(),
         None => !f.ty(value).is_vector() && f.ty(value).address_space() == 0 && f.const_bits(value).is_some(),
