@@ -14,6 +14,9 @@ pub(super) const OTHERS: Objects = 1;
 
 /// After this many sweeps without a fixed point, every object is taken for one of the others.
 const MAX_SWEEPS: usize = 16;
+/// The width of a reference, and of a compressed one. No narrower value stands for an object.
+const REFERENCE_BITS: u32 = 64;
+const COMPRESSED_BITS: u32 = 32;
 
 #[derive(Default)]
 pub(super) struct Sharing {
@@ -98,7 +101,7 @@ impl Sharing {
         for node in order.blocks().iter().flat_map(|&block| f.nodes(block)) {
             let of = |value: Value| self.targets[value.index()];
             let found = match f.op(node) {
-                Op::Load if f.ty(node).total_bits() >= 64 => self.contents_of(of(f.operand(node, 0))),
+                Op::Load if is_followed_through_fields(f, node) => self.contents_of(of(f.operand(node, 0))),
                 Op::Store => {
                     let [holders, stored] = f.args(node).map(of);
                     members(holders).for_each(|holder| has_changed |= grow(&mut self.contents[holder], stored));
@@ -134,8 +137,12 @@ impl Sharing {
                     self.subjects[node.index()] = private(f.operand(node, 0)).unwrap_or(OTHERS);
                     continue;
                 }
-                let is_kept = f.op(node) == Op::Store && private(f.operand(node, 0)).is_some();
-                let subject = if is_kept { 0 } else { self.shared_by(module, f, node) };
+                let subject = match (f.op(node), f.operands(node)) {
+                    (Op::Store, &[address, stored]) if private(address).is_some() => {
+                        if is_followed_through_fields(f, stored) { 0 } else { self.reach(stored) }
+                    }
+                    _ => self.shared_by(module, f, node),
+                };
                 self.subjects[node.index()] = subject;
                 shared = (shared | subject) & !self.births[node.index()];
             }
@@ -154,7 +161,7 @@ impl Sharing {
             // An object is not followed through several results.
             (_, Some(Role::Pure)) if f.result_count(node) <= 1 => return 0,
             _ if is_alias(module, f, node) => return 0,
-            (Op::Store, _) => (&operands[1..], !f.is_constant(operands[1]) && f.ty(operands[1]).total_bits() >= 32),
+            (Op::Store, _) => (&operands[1..], !f.is_constant(operands[1]) && may_name_object(f, operands[1])),
             (_, Some(Role::Barrier | Role::OldBarrier | Role::Poll)) => (f.state_values(node), f.has_state(node)),
             (_, Some(Role::Allocate)) => {
                 (operands, f.has_state(node) || f.call_args(node).iter().any(|&arg| f.ty(arg).is_managed()))
@@ -166,11 +173,20 @@ impl Sharing {
     }
 }
 
+fn may_name_object(f: &Function, value: Value) -> bool {
+    f.ty(value).total_bits() >= COMPRESSED_BITS
+}
+
+/// A compressed reference is not, or every load of a number would count as one of all that its object holds.
+fn is_followed_through_fields(f: &Function, value: Value) -> bool {
+    f.ty(value).total_bits() >= REFERENCE_BITS
+}
+
 /// Whether the node does nothing with its operands but give one of them back in another form.
 fn is_alias(module: &Module, f: &Function, node: Value) -> bool {
     match f.op(node) {
         Op::PtrAdd | Op::PtrMask | Op::Phi | Op::Select | Op::Freeze | Op::Bitcast | Op::AddrSpaceCast => true,
         Op::RefToInt | Op::IntToRef => true,
-        _ => module.role(f, node) == Some(Role::Pure) && f.result_count(node) == 1 && f.ty(node).total_bits() >= 64,
+        _ => module.role(f, node) == Some(Role::Pure) && f.result_count(node) == 1 && may_name_object(f, node),
     }
 }
