@@ -67,18 +67,20 @@ pub(super) fn expand_power(c: &mut Combiner, n: &Node) -> Option<Value> {
     require(magnitude.fract() == 0.0 || n.has(Flags::NSZ | Flags::NINF))?;
     require(!c.f.optimizes_for_size() || magnitude <= 4.0)?;
     let one = c.f.float_constant(n.ty, 1.0)?;
-    let mut power = (magnitude >= 1.0).then(|| c.multiply_out(n.flags, n.a, magnitude as u32));
+    // A denominator may be infinite where the power is zero.
+    let flags = if exponent < 0.0 { n.flags - Flags::NINF } else { n.flags };
+    let mut power = (magnitude >= 1.0).then(|| c.multiply_out(flags, n.a, magnitude as u32));
     let mut root = n.a;
     let mut rest = magnitude.fract();
     while rest != 0.0 {
-        root = c.apply(Op::Sqrt, n.flags, &[root]);
+        root = c.apply(Op::Sqrt, flags, &[root]);
         if rest >= 0.5 {
-            power = Some(power.map_or(root, |power| c.apply(Op::FMul, n.flags, &[power, root])));
+            power = Some(power.map_or(root, |power| c.apply(Op::FMul, flags, &[power, root])));
         }
         rest = (2.0 * rest).fract();
     }
     let power = power.unwrap_or(one);
-    Some(if exponent < 0.0 { c.apply(Op::FDiv, n.flags, &[one, power]) } else { power })
+    Some(if exponent < 0.0 { c.apply(Op::FDiv, flags, &[one, power]) } else { power })
 }
 
 /// With `afn`: `pow 2^k, y` => `exp2 (k * y)` and `pow x, (sitofp n)` => `powi x, n`. With `reassoc` too,
@@ -91,8 +93,10 @@ pub(super) fn cheaper_power(c: &mut Combiner, n: &Node) -> Option<Value> {
         require(bits.trailing_zeros() >= fraction_bits)?;
         let log2 = (bits >> fraction_bits) as i32 - (f64::MAX_EXP - 1);
         let factor = c.f.float_constant(n.ty, log2.into())?;
-        let product = c.apply(Op::FMul, n.flags, &[n.b, factor]);
-        return Some(c.apply(Op::Exp2, n.flags, &[product]));
+        // The product may be infinite where the power is zero.
+        let flags = n.flags - Flags::NINF;
+        let product = c.apply(Op::FMul, flags, &[n.b, factor]);
+        return Some(c.apply(Op::Exp2, flags, &[product]));
     }
     if let Some(count) = c.unary(Op::SiToFp, n.b).filter(|&count| c.ty(count) == Type::I32) {
         return Some(c.apply(Op::PowInt, n.flags, &[n.a, count]));
