@@ -118,7 +118,7 @@ impl BoundsSearch<'_> {
                 self.place(f.operand(pointer, 0))?.moved(offset)
             }
             SizedOrigin::Choice => {
-                let (&first, others) = alternatives(f, pointer).split_first()?;
+                let (&first, others) = alternatives(f, pointer)?.split_first()?;
                 let first = self.place(first)?;
                 others.iter().try_fold(first, |all, &other| Some(all.union(self.place(other)?)))
             }
@@ -164,7 +164,7 @@ impl BoundsSearch<'_> {
         let bits = f.ty(value).bits();
         match (f.op(value), f.operands(value)) {
             (Op::Select | Op::Phi, _) => {
-                let (&first, others) = alternatives(f, value).split_first()?;
+                let (&first, others) = alternatives(f, value)?.split_first()?;
                 let first = self.number(first)?;
                 others.iter().try_fold(first, |all, &other| Some(all.union(self.number(other)?)))
             }

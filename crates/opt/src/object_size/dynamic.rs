@@ -50,7 +50,7 @@ fn trace(tracer: &Tracer, f: &Function, start: Value) -> Option<FxHashMap<Value,
             SizedOrigin::Object(..) => {}
             SizedOrigin::Same(other) => pending.push(other),
             SizedOrigin::Offset => pending.push(f.operand(pointer, 0)),
-            SizedOrigin::Choice => pending.extend_from_slice(alternatives(f, pointer)),
+            SizedOrigin::Choice => pending.extend_from_slice(alternatives(f, pointer)?),
             SizedOrigin::AtLeast(..) | SizedOrigin::Unknown => return None,
         }
         origins.insert(pointer, origin);

@@ -13,7 +13,7 @@ use graver_ir::{Function, Module, Op, Value, low_mask};
 use self::bounds::Limits;
 use crate::{Context, Pass};
 
-/// How many values one question may visit. This also bounds the depth of the recursion.
+/// How many values one question may visit, and operands of each. This also bounds the depth of the recursion.
 const MAX_VALUES: usize = 128;
 
 /// How many bytes a call allocates, if that is a constant.

@@ -4,6 +4,7 @@ use graver_ir::{
     AllocSize, FnAttrs, Function, IntPred, Linkage, Module, Op, ParamFlags, SymbolId, SymbolKind, Type, Value,
 };
 
+use super::MAX_VALUES;
 use crate::memory::library::{constant_string, library_name};
 
 /// How far a load looks back for the call that stored the pointer.
@@ -37,9 +38,10 @@ impl SizedOrigin {
     }
 }
 
-/// What a `Select` or a `Phi` chooses among.
-pub(super) fn alternatives(f: &Function, choice: Value) -> &[Value] {
-    &f.operands(choice)[usize::from(f.op(choice) == Op::Select)..]
+/// What a `Select` or a `Phi` chooses among. `None` if that is too much for each question to look at.
+pub(super) fn alternatives(f: &Function, choice: Value) -> Option<&[Value]> {
+    let all = &f.operands(choice)[usize::from(f.op(choice) == Op::Select)..];
+    (all.len() <= MAX_VALUES).then_some(all)
 }
 
 pub(super) struct Tracer<'m> {
