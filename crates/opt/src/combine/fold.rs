@@ -10,6 +10,9 @@ use smallvec::SmallVec;
 use super::engine::{Combiner, Node};
 use super::patterns::require;
 
+/// Each link of a chain of insertions makes the whole constant anew, so those into a longer vector are not folded.
+const MAX_CHAIN_LANES: u32 = 256;
+
 /// `None` if the operation is not a common one, or is not defined on these operands. `bits` is the operands' width.
 fn machine_arithmetic(data: NodeData, bits: u32, a: u64, b: u64) -> Option<u64> {
     let x = sign_extend(a, bits);
@@ -75,6 +78,9 @@ impl Combiner<'_, '_> {
 #[inline]
 pub(super) fn constant_operands(c: &mut Combiner, n: &Node) -> Option<Value> {
     require(c.f.is_constant(n.a) && n.op.is_pure() && !matches!(n.op, Op::Phi | Op::Opaque))?;
+    if n.op == Op::InsertElement && n.ty.lanes() > MAX_CHAIN_LANES {
+        require(c.f.users(n.value).all(|user| c.op(user) != Op::InsertElement))?;
+    }
     let operands = SmallVec::<[Value; 4]>::from_slice(c.f.operands(n.value));
     if n.op == Op::Bitcast && c.op(n.a) == Op::ConstVector {
         // clang pads a vector of `bool` with poison lanes, and counts on the others to survive a cast to an integer.
