@@ -12,6 +12,9 @@ use super::nodes_with;
 use super::parts::Part;
 use crate::analysis::pointer::{PointerUse, PointerWalker, UseKind, UseLimits};
 
+/// How many nodes and edges the search from the start of a lifetime for a suspension may pass.
+const MAX_STEPS: usize = 2000;
+
 /// `f` is the whole coroutine, `later` are its resume and destroy functions, and `saved` the values that they reload.
 pub(super) fn in_frame(f: &Function, later: &[Part], saved: &EntitySet<Value>) -> Vec<Value> {
     let after_end = blocks_after_end(f);
@@ -32,7 +35,7 @@ pub(super) fn in_frame(f: &Function, later: &[Part], saved: &EntitySet<Value>) -
 /// The variables whose lifetimes may have begun before a later part is entered.
 pub(super) fn alive_at_suspensions(f: &Function) -> Vec<Value> {
     let mut variables = nodes_with(f, Op::Alloca);
-    variables.retain(|&variable| is_alive_at_suspension(f, variable));
+    variables.retain(|&variable| may_be_alive_at_suspension(f, variable));
     variables
 }
 
@@ -58,7 +61,7 @@ fn must_move(
     let accesses = || uses.iter().filter(|used| used.kind != UseKind::Lifetime).map(|used| used.user);
     let is_result = accesses().any(|user| after_end.contains(f.block(user)))
         && !accesses().any(|user| later.iter().any(|part| part.holds(user)));
-    !is_result && is_alive_at_suspension(f, variable)
+    !is_result && may_be_alive_at_suspension(f, variable)
 }
 
 /// The blocks in which only the ramp goes on, once the coroutine has been suspended or has ended.
@@ -104,24 +107,28 @@ fn is_read_before_written(part: &Part, variable: Value, uses: &[PointerUse]) -> 
     false
 }
 
-/// Whether some path leads from the start of the variable's lifetime to a suspension, and not past its end.
-fn is_alive_at_suspension(f: &Function, variable: Value) -> bool {
+/// False only if every path from the start of the variable's lifetime to a suspension leads past its end.
+fn may_be_alive_at_suspension(f: &Function, variable: Value) -> bool {
     let mut pending: Vec<Value> = f.users(variable).filter(|&user| f.op(user) == Op::LifetimeStart).collect();
     if pending.is_empty() {
         return true;
     }
-    let decides = |&node: &Value| match f.op(node) {
-        Op::LifetimeEnd => f.operand(node, 0) == variable,
-        op => op == Op::CoroSuspend,
-    };
     let mut entered = FxHashSet::default();
-    while let Some(first) = pending.pop() {
-        match std::iter::successors(Some(first), |&node| f.next(node)).find(decides) {
-            Some(node) if f.op(node) == Op::CoroSuspend => return true,
-            Some(_) => continue,
-            None => {}
+    let mut steps = 0;
+    while let Some(node) = pending.pop() {
+        steps += 1;
+        if f.op(node) == Op::CoroSuspend || steps > MAX_STEPS {
+            return true;
         }
-        for succ in f.succs(f.block(first)) {
+        if f.op(node) == Op::LifetimeEnd && f.operand(node, 0) == variable {
+            continue;
+        }
+        if let Some(next) = f.next(node) {
+            pending.push(next);
+            continue;
+        }
+        for succ in f.succs(f.block(node)) {
+            steps += 1;
             if entered.insert(succ.block) {
                 pending.extend(f.first_node(succ.block));
             }
