@@ -80,6 +80,12 @@ pub fn has_many_phis(f: &Function, block: Block) -> bool {
     f.phis(block).nth(MANY).is_some()
 }
 
+/// The successor that a switch takes if its operand is the constant `value`.
+pub fn switch_exit(f: &Function, switch: Value, value: Value) -> usize {
+    let cases = &f.operands(switch)[1..];
+    cases.iter().position(|&case| case == value).map_or(0, |index| index + 1)
+}
+
 /// Removes case `index`, counted from 1, of the switch that ends `block`. The last case takes its place.
 pub fn remove_case(f: &mut Function, block: Block, index: usize) {
     f.remove_edge(Edge::new(block, index));

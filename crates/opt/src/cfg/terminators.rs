@@ -4,7 +4,7 @@ use graver_ir::{Block, Edge, FnAttrs, Function, IntPred, NodeData, Op, Type, Val
 use smallvec::{SmallVec, smallvec};
 
 use super::simplify::BlockWorklist;
-use crate::edit::{cut_block_at, extend_phis, remove_case, stop_unwinding};
+use crate::edit::{cut_block_at, extend_phis, remove_case, stop_unwinding, switch_exit};
 use crate::{Context, Pass};
 
 /// A switch with at most this many cases is a few comparisons, so its last case may as well be its default.
@@ -25,7 +25,7 @@ impl Pass for ConstantBranches {
             if f.op(tested) == Op::Const && cx.rewrites.allow() {
                 let exit = match f.op(last) {
                     Op::Branch => usize::from(f.is_zero(tested)),
-                    _ => f.operands(last)[1..].iter().position(|&case| case == tested).map_or(0, |index| index + 1),
+                    _ => switch_exit(f, last, tested),
                 };
                 f.keep_only_edge(Edge::new(block, exit));
             }
@@ -105,8 +105,8 @@ fn fold_switch(f: &mut Function, cx: &mut Context, work: &mut BlockWorklist, blo
     let switch = f.terminator(block);
     let tested = f.operand(switch, 0);
     if matches!(f.op(tested), Op::Const | Op::Undef | Op::Poison) {
-        let case = f.operands(switch)[1..].iter().position(|&case| case == tested);
-        return keep_exit(f, cx, work, Edge::new(block, case.map_or(0, |case| case + 1)));
+        let exit = switch_exit(f, switch, tested);
+        return keep_exit(f, cx, work, Edge::new(block, exit));
     }
     if switch_on_choice(f, cx, work, block) {
         return true;
@@ -163,7 +163,7 @@ fn switch_on_choice(f: &mut Function, cx: &mut Context, work: &mut BlockWorklist
     work.push_succs(f, block);
     let old = f.split_block(switch);
     let leave_for = |f: &mut Function, from: Block, operand: Value| {
-        let exit = f.operands(switch)[1..].iter().position(|&case| case == operand).map_or(0, |index| index + 1);
+        let exit = switch_exit(f, switch, operand);
         let target = f.succs(old)[exit];
         f.at_end(from, loc).jump(target.block);
         extend_phis(f, target.block, target.pred_index as usize, |_, value| value);

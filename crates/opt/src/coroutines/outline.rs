@@ -9,7 +9,7 @@ use graver_ir::{
 
 use super::{nodes_with, point_of};
 use crate::analysis::pointer::{PointerWalker, UseKind, UseLimits};
-use crate::edit::extend_phis;
+use crate::edit::{extend_phis, switch_exit};
 
 /// What `CoroSuspend` gives when the coroutine is suspended, resumed and destroyed.
 const OUTCOMES: [i64; 3] = [-1, 0, 1];
@@ -99,8 +99,7 @@ fn separate_outcomes(f: &mut Function, node: Value) -> Suspension {
     let landings = outcomes.map(|_| f.add_block());
     if f.op(next) == Op::Switch && f.operand(next, 0) == node && f.has_one_use(node) {
         for (landing, outcome) in landings.into_iter().zip(outcomes) {
-            let case = f.operands(next).iter().position(|&case| case == outcome);
-            let target = f.succ(Edge::new(tail, case.unwrap_or(0)));
+            let target = f.succ(Edge::new(tail, switch_exit(f, next, outcome)));
             f.at_end(landing, loc).jump(target.block);
             extend_phis(f, target.block, target.pred_index as usize, |_, value| value);
         }

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::outline::Outline;
 use super::{ONLY_OF_RAMP, nodes_with, part_signature};
-use crate::edit::cut_block_at;
+use crate::edit::{cut_block_at, switch_exit};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
@@ -198,8 +198,7 @@ fn only_returns_after(f: &Function, call: Value) -> bool {
             Op::Jump => 0,
             Op::Branch if let Some(bit) = f.const_bits(known(f.operand(node, 0))) => usize::from(bit == 0),
             Op::Switch if f.op(known(f.operand(node, 0))) == Op::Const => {
-                let value = known(f.operand(node, 0));
-                f.operands(node)[1..].iter().position(|&case| case == value).map_or(0, |index| index + 1)
+                switch_exit(f, node, known(f.operand(node, 0)))
             }
             op if node != call && op != Op::LifetimeEnd && f.has_effect(node) => return false,
             _ => {
