@@ -1,4 +1,4 @@
-//! Edits that several passes share.
+//! Small edits and queries that several passes share.
 
 use graver_ir::{Block, Edge, Function, Loc, Op, ParamAttrs, ParamFlags, Signature, Value};
 use smallvec::SmallVec;
@@ -117,6 +117,12 @@ pub fn phis_agree(f: &Function, first: Edge, second: Edge) -> bool {
     debug_assert_eq!(first.block, second.block);
     f.phis(first.block)
         .all(|phi| f.operand(phi, first.pred_index as usize) == f.operand(phi, second.pred_index as usize))
+}
+
+/// The calls and invokes whose callee is `address`, a symbol.
+#[inline]
+pub fn direct_calls(f: &Function, address: Value) -> impl Iterator<Item = Value> + '_ {
+    f.uses(address).filter(move |&slot| f.is_direct_call(slot)).map(move |slot| f.user(slot))
 }
 
 /// Whether a call passes and expects exactly what a function with this signature takes and gives.

@@ -12,7 +12,7 @@ use graver_ir::{
 
 use super::liveness::{for_each_static_reference, roots};
 use crate::Rewrites;
-use crate::edit::call_fits;
+use crate::edit::{call_fits, direct_calls};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Lattice {
@@ -93,7 +93,7 @@ fn allow_any_memory(module: &mut Module, bodies: &mut Bodies, functions: &Entity
             }
         }
         for (address, _) in f.symbols().filter(|&(_, callee)| functions.contains(callee)) {
-            calls.extend(f.uses(address).filter(|&slot| f.is_direct_call(slot)).map(|slot| f.user(slot)));
+            calls.extend(direct_calls(f, address));
         }
         for call in calls.drain(..) {
             f.call_site_mut(call).attrs -= FnAttrs::ARG_MEMORY_ONLY;

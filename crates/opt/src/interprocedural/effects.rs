@@ -9,7 +9,7 @@ use graver_ir::{FnAttrs, Function, Module, Op, ParamAttrs, ParamFlags, Type, Val
 use smallvec::SmallVec;
 
 use crate::analysis::pointer::{PointerWalker, UseKind, UseLimits, underlying_objects};
-use crate::edit::{call_fits, cut_block_at};
+use crate::edit::{call_fits, cut_block_at, direct_calls};
 use crate::{Context, Pass};
 
 const USE_LIMITS: UseLimits = UseLimits { uses: 200, merges: 200 };
@@ -147,7 +147,7 @@ impl Pass for AnnotateCalls {
         let Some(program) = cx.program else { return };
         let mut calls = std::mem::take(&mut self.calls);
         for (address, _) in f.symbols() {
-            calls.extend(f.uses(address).filter(|&slot| f.is_direct_call(slot)).map(|slot| f.user(slot)));
+            calls.extend(direct_calls(f, address));
         }
         for call in calls.drain(..) {
             // What followed a call that doesn't return is gone.

@@ -11,7 +11,7 @@ use graver_ir::{Align, FnAttrs, Function, MemOperand, Module, NodeData, Op, Stac
 use super::alias::ESCAPE_LIMITS;
 use super::library::library_name;
 use crate::analysis::pointer::{PointerWalker, UseKind};
-use crate::edit::stop_unwinding;
+use crate::edit::{direct_calls, stop_unwinding};
 use crate::object_size::constant_allocation_size;
 use crate::{Context, Pass};
 
@@ -35,8 +35,7 @@ impl Pass for HeapToStack {
             let symbol = &cx.module.symbols[symbol];
             let stated = symbol.as_function().map_or(FnAttrs::empty(), |function| function.attrs);
             if (stated | role_of_name(&symbol.name)).intersects(FnAttrs::ALLOCATES | FnAttrs::ALLOCATES_ZEROS) {
-                let calls = f.uses(address).filter(|&slot| f.is_direct_call(slot));
-                self.allocations.extend(calls.map(|slot| f.user(slot)));
+                self.allocations.extend(direct_calls(f, address));
             }
         }
         // `longjmp` keeps the contents of the heap, but not those of variables.

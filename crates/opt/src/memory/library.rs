@@ -9,6 +9,7 @@ use graver_ir::{
 use smallvec::SmallVec;
 
 use crate::analysis::address::{Address, Base};
+use crate::edit::direct_calls;
 use crate::{Context, Pass};
 
 /// The longest `memcmp` that becomes loads.
@@ -133,7 +134,7 @@ impl Pass for LibraryCalls {
         self.calls.clear();
         for (address, symbol) in f.symbols().filter(|&(_, symbol)| !cx.module.symbols[symbol].is_defined()) {
             if look_up(&cx.module.symbols[symbol].name).is_some() {
-                self.calls.extend(f.uses(address).filter(|&slot| f.is_direct_call(slot)).map(|slot| f.user(slot)));
+                self.calls.extend(direct_calls(f, address));
             }
         }
         self.calls.sort_unstable();
