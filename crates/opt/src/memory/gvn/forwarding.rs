@@ -58,8 +58,7 @@ impl AvailableValue {
         match self.kind {
             AccessKind::Fill => {
                 let byte = f.const_bits(f.operand(self.value, 1)).expect("a constant byte");
-                let word = byte * (u64::MAX / 0xff);
-                f.wide_constant(ty, &[word, word])
+                bits::repeat_byte(f, byte, ty)
             }
             AccessKind::Copy => {
                 let (symbol, offset) = self.constant_origin(module, f).expect("a constant origin");

@@ -14,6 +14,7 @@ use smallvec::SmallVec;
 
 use super::alias::{Access, AccessKind, AliasCache, Aliases, Location, UNKNOWN_SIZE};
 use crate::analysis::pointer::PointerWalker;
+use crate::bits::repeat_byte;
 use crate::{Context, Pass, Rewrites};
 
 /// How many nodes a copy looks back over.
@@ -64,7 +65,7 @@ fn use_register(f: &mut Function, node: Value, ty: Type, rewrites: &mut Rewrites
         return;
     }
     let value = match fill_byte {
-        Some(byte) => f.constant(ty, byte * (u64::MAX / 0xff)),
+        Some(byte) => repeat_byte(f, byte, ty),
         None => f.before(node).load(ty, source, MemOperand::aligned(operand.source_align()).with_bytewise(true)),
     };
     f.before(node).store(destination, value, MemOperand::aligned(operand.align()));
