@@ -26,7 +26,7 @@ pub struct Context<'a> {
     pub analyses: &'a mut Analyses,
     pub rewrites: Rewrites<'a>,
     pub remarks: Remarks<'a>,
-    /// The other functions, in stage [`Stage::Inline`].
+    /// The other functions, during [`crate::Optimizer::optimize`] and [`crate::Optimizer::run_passes`].
     pub program: Option<&'a Program>,
     /// How many values the function had when the combiner last ran, or its last stage began.
     pub combined_values: &'a mut usize,

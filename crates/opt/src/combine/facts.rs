@@ -1,6 +1,6 @@
 //! What rules ask of value tracking: known bits, overflow, and that a value is not zero or not poison.
 //!
-//! KnownBits bits are cached for a whole run. A rewrite may only refine a value, so an entry stays true wherever the value
+//! Known bits are cached for a whole run. A rewrite may only refine a value, so an entry stays true wherever the value
 //! was not poison when the entry was made. Where it was poison, so was everything that could see it. Only
 //! [`Combiner::unshield`] lets more see it, and that empties the cache.
 
