@@ -160,7 +160,7 @@ impl BodyImporter<'_> {
         let mut site = CallSite {
             conv: call.conv,
             attrs: call.attrs,
-            alloc_size: call.alloc_size,
+            alloc_size: call.alloc_size.and_then(|size| self.alloc_size_in_leaves(size)),
             fixed_args,
             ..CallSite::default()
         };
@@ -220,6 +220,11 @@ impl BodyImporter<'_> {
     #[inline]
     pub(super) fn result_of(&self, call_type: LlvmType) -> LlvmType {
         if let LlvmType::Function(id) = call_type { self.types().function(id).result } else { call_type }
+    }
+
+    fn alloc_size_in_leaves(&self, size: AllocSize) -> Option<AllocSize> {
+        let args: SmallVec<[LlvmType; 8]> = self.buffers.args.iter().map(|arg| arg.ty).collect();
+        self.types().alloc_size_in_leaves(size, &args)
     }
 
     /// Returns the result's type and, for a variadic call, how many leaves are named.

@@ -49,6 +49,10 @@ impl<'a> SymbolCompleter<'a> {
                 let function =
                     signature.and_then(|it| self.function(id, it, &definition.attrs, personality, is_defined, loc));
                 let mut function = function.map_err(|error| error.in_function(&self.module.symbols[id].name))?;
+                if let Some(size) = function.options.alloc_size {
+                    let types = self.constants.types;
+                    function.options.alloc_size = types.alloc_size_in_leaves(size, types.function(ty).params);
+                }
                 if let Some(prefix) = prefix.filter(|_| is_defined) {
                     function.prefix = Some(Box::new(self.prefix(prefix, loc)?));
                 }

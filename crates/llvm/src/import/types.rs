@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::hash::BuildHasher;
 
-use graver_ir::{Align, Diagnostic, Loc, Type};
+use graver_ir::{Align, AllocSize, Diagnostic, Loc, Type};
 use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
 
@@ -369,6 +369,20 @@ impl Types {
                 _ => Err(Diagnostic::unsupported(loc, format!("a value with more than {MAX_LEAVES} scalars in it"))),
             },
         }
+    }
+
+    /// Renumbers an `allocsize`, which counts the input's arguments, to count their leaves. `None` for too many.
+    pub(super) fn alloc_size_in_leaves(&self, size: AllocSize, args: &[LlvmType]) -> Option<AllocSize> {
+        let first_leaf = |position: u8| {
+            let earlier = args.iter().take(position.into()).filter_map(|&ty| self.known_layout(ty));
+            let leaves: u64 = earlier.map(|layout| u64::from(layout.leaves)).sum();
+            u8::try_from(leaves).ok()
+        };
+        let count = match size.count {
+            Some(position) => Some(first_leaf(position)?),
+            None => None,
+        };
+        Some(AllocSize { bytes: first_leaf(size.bytes)?, count })
     }
 
     /// Visits each leaf's type and offset, in order.
