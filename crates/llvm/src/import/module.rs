@@ -127,10 +127,12 @@ impl ModuleImporter {
         for (index, &owner) in owners.iter().enumerate() {
             filler.fill(SymbolId::new(index), &definitions[owner])?;
         }
-        for definition in
-            definitions.iter().filter(|definition| globals[definition.global as usize] == GlobalMeaning::Special)
-        {
-            filler.take_list(definition)?;
+        for (index, definition) in definitions.iter().enumerate() {
+            match globals[definition.global as usize] {
+                GlobalMeaning::Special => filler.take_list(definition)?,
+                GlobalMeaning::Symbol(id) if owners[id.index()] != index => filler.add_twin(id, definition)?,
+                GlobalMeaning::Symbol(_) | GlobalMeaning::Intrinsic(_) => {}
+            }
         }
 
         let mut lists = Default::default();
@@ -212,9 +214,9 @@ impl ModuleImporter {
         Ok((globals, owners))
     }
 
-    /// Names the globals that have no name, and drops the `\01` that asks for a name to be taken as it is, if
-    /// another name comes to the same. That can make two globals one: returns each such declaration, and the global that
-    /// it now means.
+    /// Names the globals that have no name, and drops the `\01` that asks for a name to be taken as it is, if a
+    /// plain name is mangled to the same. That can make two globals one. Returns each such declaration, a *twin*, with
+    /// the global that it now means.
     fn settle_names(&mut self) -> Result<FxHashMap<GlobalId, GlobalId>> {
         let mut twins = FxHashMap::default();
         let is_plain =

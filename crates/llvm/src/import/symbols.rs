@@ -9,8 +9,8 @@ use super::{
 };
 use crate::limits::MAX_OBJECT_SIZE;
 use graver_ir::{
-    Align, CallConv, Cpu, CpuId, Diagnostic, FnAttrs, Function, FunctionDecl, Linkage, Loc, Module, Param, Signature,
-    Structor, SymbolId, SymbolKind, Variable, Visibility,
+    Align, CallConv, Cpu, CpuId, Diagnostic, FnAttrs, Function, FunctionDecl, Linkage, Loc, Module, Param, ParamAttrs,
+    Signature, Structor, SymbolId, SymbolKind, Variable, Visibility,
 };
 use rustc_hash::FxHashMap;
 
@@ -84,6 +84,42 @@ impl<'a> SymbolCompleter<'a> {
         if definition.entity.is_declaration() != is_for_declarations && symbol.linkage != Linkage::External {
             let what = if is_for_declarations { "a definition" } else { "a declaration" };
             return Err(Diagnostic::new(loc, format!("{what} can't have this linkage")));
+        }
+        Ok(())
+    }
+
+    /// Lets a complete symbol stand for `twin` too: a declaration with another spelling of its name.
+    ///
+    /// The restrictions of either bind the uses of both. A declaration's promises go, since each was made only for the
+    /// uses of one spelling.
+    pub fn add_twin(&mut self, id: SymbolId, twin: &GlobalDefinition) -> Result<()> {
+        const RESTRICTIONS: FnAttrs =
+            FnAttrs::RETURNS_TWICE.union(FnAttrs::NO_BUILTIN).union(FnAttrs::NO_DUPLICATE).union(FnAttrs::NO_MERGE);
+        let restrictions = twin.attrs.accept_for_caller(twin.symbol.loc)? & RESTRICTIONS;
+        let symbol = &mut self.module.symbols[id];
+        symbol.is_unnamed_addr &= twin.symbol.is_unnamed_addr;
+        let is_declaration = match &mut symbol.kind {
+            SymbolKind::Function(function) if function.is_defined => {
+                function.attrs |= restrictions;
+                false
+            }
+            SymbolKind::Function(function) => {
+                function.attrs = (function.attrs & RESTRICTIONS) | restrictions;
+                function.options.alloc_size = None;
+                function.signature.result_attrs = ParamAttrs::default();
+                for param in &mut function.signature.params {
+                    param.attrs = ParamAttrs::default();
+                }
+                true
+            }
+            SymbolKind::Variable(variable) if variable.init.is_none() => {
+                variable.is_constant = false;
+                true
+            }
+            _ => false,
+        };
+        if is_declaration && twin.symbol.linkage == Linkage::ExternWeak {
+            symbol.linkage = Linkage::ExternWeak;
         }
         Ok(())
     }

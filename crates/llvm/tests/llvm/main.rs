@@ -3,6 +3,7 @@
 mod compare;
 mod formats;
 mod manual;
+mod promises;
 mod refusals;
 
 use graver_ir::compare::Difference;

@@ -1,0 +1,21 @@
+//! Reading and printing make no promise that the input didn't.
+
+use crate::differences;
+
+#[test]
+fn two_spellings_of_a_name_share_restrictions_but_no_promises() {
+    let twins = r#"
+        declare i32 @pure(ptr nonnull) memory(none) declare i32 @"\01pure"(ptr)
+        declare void @jumps() declare void @"\01jumps"() returns_twice
+        declare void @weak() declare extern_weak void @"\01weak"()
+        @fixed = external constant i8 @"\01fixed" = external global i8
+        define void @f() { call i32 @"\01pure"(ptr null) call void @"\01jumps"() ret void }"#;
+    let merged = "
+        declare i32 @pure(ptr)
+        declare void @jumps() returns_twice
+        declare extern_weak void @weak()
+        @fixed = external global i8
+        define void @f() { call i32 @pure(ptr null) call void @jumps() ret void }";
+    let for_linux = |text: &str| format!("target triple = \"x86_64-unknown-linux-gnu\" {text}");
+    assert_eq!(differences(for_linux(twins), for_linux(merged)), []);
+}
