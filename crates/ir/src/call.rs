@@ -56,7 +56,8 @@ bitflags::bitflags! {
         const NO_READ = 1 << 3;
         /// Writes no memory of its caller's or of the program's.
         const NO_WRITE = 1 << 4;
-        /// Of the memory that the module can name, touches only what its pointer arguments are based on.
+        /// Of the memory that the module can name, touches only what its pointer arguments are based on. It may also
+        /// touch inaccessible memory, so any call that writes may change what it reads.
         const ARG_MEMORY_ONLY = 1 << 5;
         const RETURNS_TWICE = 1 << 6;
         const COLD = 1 << 7;

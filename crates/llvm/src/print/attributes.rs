@@ -130,8 +130,7 @@ pub fn function_attrs(attrs: FnAttrs) -> impl Display {
             (true, true, true) => Ok(()),
             (false, false, _) => out.write_str(" memory(none)"),
             (_, _, true) => write!(out, " memory({access})"),
-            (_, false, false) => out.write_str(" memory(argmem: read)"),
-            (_, true, false) => write!(out, " memory(argmem: {access}, inaccessiblemem: {access})"),
+            (_, _, false) => write!(out, " memory(argmem: {access}, inaccessiblemem: {access})"),
         }
     })
 }

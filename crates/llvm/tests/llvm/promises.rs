@@ -1,6 +1,15 @@
 //! Reading and printing make no promise that the input didn't.
 
-use crate::differences;
+use crate::formats::assemble;
+use crate::{differences, read};
+
+/// LLVM verifies the result.
+fn reprint(text: &str) -> String {
+    let (module, bodies) = read(text);
+    let printed = graver_llvm::print_module(&module, &bodies);
+    assemble(&printed);
+    printed
+}
 
 #[test]
 fn two_spellings_of_a_name_share_restrictions_but_no_promises() {
@@ -18,4 +27,13 @@ fn two_spellings_of_a_name_share_restrictions_but_no_promises() {
         define void @f() { call i32 @pure(ptr null) call void @jumps() ret void }";
     let for_linux = |text: &str| format!("target triple = \"x86_64-unknown-linux-gnu\" {text}");
     assert_eq!(differences(for_linux(twins), for_linux(merged)), []);
+}
+
+#[test]
+fn a_call_that_only_reads_may_still_read_inaccessible_memory() {
+    let text = "declare i8 @get() memory(inaccessiblemem: readwrite)
+        define i8 @f() { %a = call i8 @get() memory(read) ret i8 %a }";
+    let printed = reprint(text);
+    assert!(printed.contains("call i8 @get() memory(argmem: read, inaccessiblemem: read)"), "{printed}");
+    assert_eq!(differences(text, printed), []);
 }

@@ -267,7 +267,6 @@ impl FunctionAttrs {
 
     pub fn add_memory(&mut self, accesses: impl IntoIterator<Item = (MemoryKind, ModRef)>) {
         let mut flags = FnAttrs::NO_READ | FnAttrs::NO_WRITE | FnAttrs::ARG_MEMORY_ONLY;
-        let mut reads_hidden_state = false;
         for (kind, access) in accesses {
             if access.reads {
                 flags.remove(FnAttrs::NO_READ);
@@ -278,11 +277,6 @@ impl FunctionAttrs {
             if kind == MemoryKind::Other && access != ModRef::default() {
                 flags.remove(FnAttrs::ARG_MEMORY_ONLY);
             }
-            reads_hidden_state |= kind == MemoryKind::Inaccessible && access.reads;
-        }
-        // Otherwise two such calls would seem equal although a call between them changed that state.
-        if reads_hidden_state && flags.contains(FnAttrs::NO_WRITE) {
-            flags.remove(FnAttrs::ARG_MEMORY_ONLY);
         }
         self.flags |= flags;
     }
