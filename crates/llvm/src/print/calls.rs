@@ -2,7 +2,9 @@
 
 use std::fmt::{Display, from_fn};
 
-use graver_ir::{Flags, FnAttrs, InlineAsm, Kind, MemOperand, Op, Props, Type, Value};
+use graver_ir::{
+    Flags, FnAttrs, Function, InlineAsm, Kind, MemOperand, Op, ParamAttrs, ParamFlags, Props, Type, Value,
+};
 
 use super::attributes::{alloc_size, convention, function_attrs, result_layout, result_type, value_attrs};
 use super::{FunctionPrinter, emit, list, quoted, when};
@@ -48,7 +50,8 @@ impl FunctionPrinter<'_, '_> {
             ["ldxr", "ldaxr", "stxr", "stlxr"].iter().any(|access| name.contains(&format!("aarch64.{access}")))
         };
         let args = args.iter().enumerate().map(|(index, &arg)| {
-            let attrs = value_attrs(f.ty(arg), f.arg_attrs(node, index), in_memory.get(index) == Some(&true));
+            let attrs =
+                value_attrs(f.ty(arg), printable_arg_attrs(f, node, index), in_memory.get(index) == Some(&true));
             let bits = 8 * u64::from(f.arg_attrs(node, index).bytes);
             from_fn(move |out| match f.ty(arg) {
                 Type::PTR if is_exclusive => write!(out, "ptr elementtype(i{bits}) {}", self.value(arg)),
@@ -155,6 +158,15 @@ impl FunctionPrinter<'_, '_> {
             self.context.write_attachments(out, MemOperand::default().with_bytewise(f.mem(node).is_bytewise()));
         }
     }
+}
+
+/// LLVM rejects `writable` on an argument that the call is known not to write to.
+fn printable_arg_attrs(f: &Function, call: Value, index: usize) -> ParamAttrs {
+    let mut attrs = f.arg_attrs(call, index);
+    if attrs.flags.contains(ParamFlags::READ_ONLY) || f.call_site(call).attrs.contains(FnAttrs::NO_WRITE) {
+        attrs.flags -= ParamFlags::WRITABLE;
+    }
+    attrs
 }
 
 /// The optimizer makes these of ordinary divisions, and its output must still mean something to LLVM.

@@ -37,3 +37,10 @@ fn a_call_that_only_reads_may_still_read_inaccessible_memory() {
     assert!(printed.contains("call i8 @get() memory(argmem: read, inaccessiblemem: read)"), "{printed}");
     assert_eq!(differences(text, printed), []);
 }
+
+#[test]
+fn an_argument_that_is_not_written_to_is_not_printed_as_writable() {
+    let text = "declare void @g(ptr writable)
+        define void @f(ptr %p) { call void @g(ptr readonly %p) call void @g(ptr %p) memory(read) ret void }";
+    assert_eq!(differences(text, reprint(text)), []);
+}
