@@ -352,7 +352,7 @@ impl FunctionAttrs {
         flags.set(FnAttrs::NO_UNWIND_TABLE, !self.has_unwind_table);
         if flags.contains(FnAttrs::NAKED) {
             flags.insert(FnAttrs::OPT_NONE | FnAttrs::NO_INLINE);
-            flags.remove(FnAttrs::ALWAYS_INLINE | FnAttrs::OPT_SIZE | NEEDING_PROLOGUE_OR_EPILOGUE);
+            flags.remove(FnAttrs::ALWAYS_INLINE | FnAttrs::OPT_SIZE | FnAttrs::MIN_SIZE | NEEDING_PROLOGUE_OR_EPILOGUE);
         }
         if !flags.contains(FnAttrs::SIGN_RETURN) {
             flags.remove(FnAttrs::SIGN_LEAF_RETURN | FnAttrs::SIGN_WITH_KEY_B);
