@@ -197,8 +197,8 @@ struct Classifier<'a> {
     /// Equal tuples are one node to LLVM, however often they are written.
     unique_types: FxHashMap<(&'a [u8], AliasFields), AliasType>,
     unique_ranges: FxHashMap<IntRange, RangeId>,
-    /// The first scope or domain that each string identifies.
-    named_scopes: FxHashMap<&'a [u8], NodeId>,
+    /// The first domain that each string identifies, and the first scope within each domain.
+    named_scopes: FxHashMap<(&'a [u8], Option<NodeId>), NodeId>,
 }
 
 impl Classifier<'_> {
@@ -246,15 +246,17 @@ impl Classifier<'_> {
         let ([_, Item::Node(domain)] | [_, Item::Node(domain), Item::Text(_)]) = *self.metadata.items(node) else {
             return None;
         };
-        Some(ListedScope { scope: self.identity(node)?, domain: self.identity(domain)? })
+        let domain = self.identity(domain, None)?;
+        Some(ListedScope { scope: self.identity(node, Some(domain))?, domain })
     }
 
-    /// A scope or a domain is identified by its first operand: itself, or a string.
-    fn identity(&mut self, node: NodeId) -> Option<NodeId> {
+    /// A scope or a domain is identified by its first operand: itself, or a string. Two domains may have scopes with
+    /// the same string.
+    fn identity(&mut self, node: NodeId, domain: Option<NodeId>) -> Option<NodeId> {
         let metadata = self.metadata;
         match *metadata.items(node).first()? {
             Item::Node(first) if first == node => Some(node),
-            Item::Text(name) => Some(*self.named_scopes.entry(name.of(&metadata.text)).or_insert(node)),
+            Item::Text(name) => Some(*self.named_scopes.entry((name.of(&metadata.text), domain)).or_insert(node)),
             _ => None,
         }
     }
