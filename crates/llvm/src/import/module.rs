@@ -195,6 +195,10 @@ impl ModuleImporter {
                     Some(KnownIntrinsic::Op(op @ (Op::UMulHigh | Op::SMulHigh | Op::LoopHints))),
                     GlobalKind::Function { .. },
                 ) => GlobalMeaning::Intrinsic(KnownIntrinsic::Op(op)),
+                // clang names a static variable after its function, which may be called `llvm` or `graver`.
+                (Some(_), GlobalKind::Variable { .. }) if definition.symbol.linkage == Linkage::Internal => {
+                    GlobalMeaning::Symbol(next_id)
+                }
                 (Some(_), GlobalKind::Variable { .. }) => GlobalMeaning::Special,
                 (Some(_), _) => return Err(Diagnostic::new(loc, format!("the name `{}` is reserved", shown(name)))),
             };

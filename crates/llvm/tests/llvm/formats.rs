@@ -64,6 +64,7 @@ fn rare_spellings() {
         "@llvm.global_ctors = appending global [1 x {i32, ptr, ptr}] [{i32, ptr, ptr} {i32 1, ptr null, ptr null}]",
         "@g = global ptr inttoptr (i64 -3374583535069200446 to ptr) @h = global i16 trunc (i32 u0x12345 to i16)",
         r#"target triple = "x86_64-apple-macosx""#,
+        "@llvm.count = internal global i8 1 @graver.count = internal global ptr @llvm.count",
         "define void @f() naked minsize { unreachable }",
         "define { i64, i8 } @f() { %r = musttail call { i64, i8 } @f() ret { i64, i8 } %r }",
     ] {
