@@ -43,7 +43,7 @@ impl Function {
         if count == 1 {
             return self.intern_small(Op::Const, ty, fitted[0]);
         }
-        let hash = hash_small(Op::Const, ty, fitted[0]);
+        let hash = hash_wide(ty, &fitted);
         let found = self.constants.find(hash, |&c| self.ty(c) == ty && self.const_words(c) == Some(&fitted[..]));
         if let Some(&found) = found {
             return found;
@@ -142,7 +142,7 @@ impl Function {
                 Op::ConstVector => {
                     FxBuildHasher.hash_one(&operands[first_operand as usize..][..operand_count as usize])
                 }
-                Op::Const if ty.bits() > 64 => hash_small(op, ty, wide_words[payload as usize]),
+                Op::Const if ty.bits() > 64 => hash_wide(ty, &wide_words[payload as usize..][..word_count(ty)]),
                 _ => hash_small(op, ty, payload),
             }
         });
@@ -229,6 +229,10 @@ fn word_count(ty: Type) -> usize {
 #[inline]
 fn hash_small(op: Op, ty: Type, payload: u64) -> u64 {
     FxBuildHasher.hash_one((op as u8, ty, payload))
+}
+
+fn hash_wide(ty: Type, words: &[u64]) -> u64 {
+    FxBuildHasher.hash_one((ty, words))
 }
 
 impl Function {

@@ -83,6 +83,15 @@ fn values_that_stand_for_themselves_are_poison() {
 }
 
 #[test]
+fn wide_constants_that_differ_only_in_a_high_word_are_found_at_once() {
+    const COUNT: usize = 200_000;
+    let stores: String = (0..COUNT).map(|high| format!("store i128 u0x{high:x}0000000000000000, ptr %p\n")).collect();
+    let (_, bodies) = read(format!("define void @f(ptr %p) {{ {stores} ret void }}"));
+    let f = bodies.values().flatten().next().unwrap();
+    assert_eq!(f.values().filter(|&value| f.is_constant(value)).count(), COUNT);
+}
+
+#[test]
 fn a_struct_in_old_bitcode_may_hold_one_that_comes_later() {
     let text = "%list = type { %item*, i8 } %item = type { [2 x %list] } @g = global %list zeroinitializer
         @h = global %item zeroinitializer";
