@@ -328,6 +328,11 @@ impl Module {
         Platform::of(self.triple.as_deref())
     }
 
+    /// What the platform puts before a symbol's name, in objects and in assembly.
+    pub fn symbol_prefix(&self) -> &'static [u8] {
+        self.platform().map_or(&[][..], |platform| platform.format.symbol_prefix())
+    }
+
     /// A module without a triple is for the host.
     pub fn is_for_x86_64(&self) -> bool {
         self.triple.as_deref().unwrap_or(std::env::consts::ARCH).starts_with("x86_64")

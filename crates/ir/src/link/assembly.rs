@@ -26,6 +26,12 @@ pub fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     between(b"_.").chain(between(b"_.$").filter(|word| word.contains(&b'$'))).filter(|word| !word.is_empty())
 }
 
+/// Adds each name as the IR spells it, without the platform's prefix.
+fn add_unprefixed(names: &mut Names, prefix: &[u8]) {
+    let unprefixed: Vec<Box<[u8]>> = names.iter().filter_map(|name| name.strip_prefix(prefix)).map(Box::from).collect();
+    names.extend(unprefixed);
+}
+
 impl AssemblyNames {
     pub fn of(module: &Module, bodies: &Bodies) -> AssemblyNames {
         let mut texts: FxHashSet<&[u8]> = FxHashSet::from_iter([&module.assembly[..]]);
@@ -42,6 +48,11 @@ impl AssemblyNames {
             }
         }
         names.private.retain(|name| !global.contains(name));
+        let prefix = module.symbol_prefix();
+        if !prefix.is_empty() {
+            add_unprefixed(&mut names.mentioned, prefix);
+            add_unprefixed(&mut names.private, prefix);
+        }
         let locals = module.symbols.values().filter(|symbol| symbol.linkage.is_local() && !symbol.is_dead);
         names.locals = locals.filter(|it| names.mentioned.contains(&it.name)).map(|it| it.name.clone()).collect();
         names

@@ -234,7 +234,7 @@ impl ModuleImporter {
         });
         let mut taken = FxHashMap::<Box<[u8]>, GlobalId>::default();
         let mut counter = 0;
-        let added = self.module.platform().map_or(&[][..], |platform| platform.format.symbol_prefix());
+        let added = self.module.symbol_prefix();
         for index in order {
             let GlobalDefinition { global, symbol, entity, .. } = &mut self.definitions[index];
             if let Some(rest) = symbol.name.strip_prefix(&[VERBATIM]).and_then(|rest| rest.strip_prefix(added)) {

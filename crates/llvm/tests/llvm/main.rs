@@ -2,6 +2,7 @@
 
 mod compare;
 mod formats;
+mod linking;
 mod manual;
 mod promises;
 mod refusals;
