@@ -35,6 +35,15 @@ impl Function {
         self.constant(Type::I1, value.into())
     }
 
+    /// The `float` or `double` nearest to `number`, in each lane. `None` for any other type.
+    pub fn float_constant(&mut self, ty: Type, number: f64) -> Option<Value> {
+        match ty.element() {
+            Type::F32 => Some(self.constant(ty, (number as f32).to_bits().into())),
+            Type::F64 => Some(self.constant(ty, number.to_bits())),
+            _ => None,
+        }
+    }
+
     /// A constant of any width from its words, low word first, truncated or zero-extended to fit.
     pub fn wide_constant(&mut self, ty: Type, words: &[u64]) -> Value {
         let count = word_count(ty);
@@ -233,15 +242,4 @@ fn hash_small(op: Op, ty: Type, payload: u64) -> u64 {
 
 fn hash_wide(ty: Type, words: &[u64]) -> u64 {
     FxBuildHasher.hash_one((ty, words))
-}
-
-impl Function {
-    /// The `float` or `double` nearest to `number`, in each lane. `None` for any other type.
-    pub fn float_constant(&mut self, ty: Type, number: f64) -> Option<Value> {
-        match ty.element() {
-            Type::F32 => Some(self.constant(ty, (number as f32).to_bits().into())),
-            Type::F64 => Some(self.constant(ty, number.to_bits())),
-            _ => None,
-        }
-    }
 }
