@@ -6,10 +6,9 @@ use super::Parser;
 use super::cursor::Cursor;
 use super::module::{BodyText, GroupUse, ModuleScope, next_number};
 use super::names::WrittenName;
-use super::types::Members;
 use crate::import::{
-    Annotation, CompoundKind, ConstId, FunctionAttrs, GlobalDefinition, GlobalId, GlobalKind, LlvmType, NodeId, Result,
-    Span, default_address_space, shown,
+    Annotation, ConstId, FunctionAttrs, GlobalDefinition, GlobalId, GlobalKind, LlvmType, NodeId, Result, Span,
+    default_address_space, shown,
 };
 
 /// What the words before a global's type say, beyond its symbol.
@@ -233,24 +232,14 @@ impl Parser<'_, ModuleScope> {
 
     /// Returns the function's type.
     fn parameters(&mut self, result: LlvmType) -> Result<u32> {
-        self.text.expect(b'(')?;
-        let mut members = Members::from_slice(&[result]);
-        let mut is_first = true;
-        let mut is_variadic = false;
-        while self.text.has_item(b')', &mut is_first)? {
-            if self.text.eat_word(b"...") {
-                self.text.expect(b')')?;
-                is_variadic = true;
-                break;
+        self.function_type(result, |parser| {
+            let attrs = parser.value_attrs()?;
+            parser.scope.importer.value_attrs.push(attrs);
+            if parser.text.peek() == b'%' {
+                parser.text.name()?;
             }
-            members.push(self.ty()?);
-            let attrs = self.value_attrs()?;
-            self.scope.importer.value_attrs.push(attrs);
-            if self.text.peek() == b'%' {
-                self.text.name()?;
-            }
-        }
-        Ok(self.scope.importer.types.literal_id(CompoundKind::Function { is_variadic }, &members))
+            Ok(())
+        })
     }
 
     /// Returns the prefix and the personality.

@@ -40,7 +40,7 @@ impl<S: NameScope> Parser<'_, S> {
             let loc = self.text.loc();
             ty = match self.text.peek() {
                 b'*' if self.text.eat(b'*') => LlvmType::PTR,
-                b'(' => self.nested(|parser| parser.function_type(ty))?,
+                b'(' => LlvmType::Function(self.nested(|parser| parser.function_type(ty, |_| Ok(())))?),
                 b'a' if self.text.eat_word(b"addrspace") => {
                     let space = self.text.address_space()?;
                     if !self.text.eat(b'*') && ty != LlvmType::PTR {
@@ -140,8 +140,13 @@ impl<S: NameScope> Parser<'_, S> {
         }
     }
 
-    fn function_type(&mut self, result: LlvmType) -> Result<LlvmType> {
-        self.text.skip(1);
+    /// A list of parameters in parentheses. `after_type` takes whatever follows the type of each.
+    pub(super) fn function_type(
+        &mut self,
+        result: LlvmType,
+        mut after_type: impl FnMut(&mut Self) -> Result<()>,
+    ) -> Result<u32> {
+        self.text.expect(b'(')?;
         let mut members = Members::from_slice(&[result]);
         let mut is_first = true;
         let mut is_variadic = false;
@@ -152,7 +157,8 @@ impl<S: NameScope> Parser<'_, S> {
                 break;
             }
             members.push(self.ty()?);
+            after_type(self)?;
         }
-        Ok(self.scope.types().literal(CompoundKind::Function { is_variadic }, &members))
+        Ok(self.scope.types().literal_id(CompoundKind::Function { is_variadic }, &members))
     }
 }
