@@ -31,30 +31,33 @@ fn last_asm_gotos(f: &Function) -> FxHashMap<Block, Value> {
     asm_gotos.map(|node| (f.block(node), node)).collect()
 }
 
-impl FunctionPrinter<'_, '_> {
+impl<'a, 'm> FunctionPrinter<'a, 'm> {
+    /// Values and blocks start with the numbers that the graph has for them.
+    fn new(context: &'a mut ModulePrinter<'m>, f: &'a Function) -> FunctionPrinter<'a, 'm> {
+        FunctionPrinter {
+            context,
+            f,
+            value_numbers: (0..f.value_count() as u32).collect(),
+            block_numbers: (0..f.block_count() as u32).collect(),
+            last_asm_gotos: last_asm_gotos(f),
+            places: None,
+        }
+    }
+
     pub fn write(context: &mut ModulePrinter<'_>, out: &mut String, symbol: SymbolId, f: &Function) {
         context.forget_scopes();
         let mut order = BlockOrder::default();
         order.compute(f);
         let blocks = order.with_unreachable(f);
-        let mut value_numbers: Vec<u32> = (0..f.value_count() as u32).collect();
-        let mut block_numbers: Vec<u32> = (0..f.block_count() as u32).collect();
+        let mut printer = FunctionPrinter::new(context, f);
         let results = blocks.iter().flat_map(|&block| f.nodes(block)).flat_map(|node| f.results(node));
         let values = f.params().iter().copied().chain(results);
         for (value, number) in values.zip(0..) {
-            value_numbers[value.index()] = number;
+            printer.value_numbers[value.index()] = number;
         }
         for (block, number) in blocks.iter().zip(0..) {
-            block_numbers[block.index()] = number;
+            printer.block_numbers[block.index()] = number;
         }
-        let mut printer = FunctionPrinter {
-            context,
-            f,
-            value_numbers,
-            block_numbers,
-            last_asm_gotos: last_asm_gotos(f),
-            places: None,
-        };
         let names: Vec<String> = f.params().iter().map(|&param| printer.value(param).to_string()).collect();
         printer.context.write_header(out, symbol, &f.signature, f.attrs, Some(&names));
         if let Some(count) = f.entry_count {
@@ -69,16 +72,7 @@ impl FunctionPrinter<'_, '_> {
     }
 
     pub fn each_instruction(context: &mut ModulePrinter<'_>, f: &Function, mut take: impl FnMut(Value, &str)) {
-        let value_numbers = (0..f.value_count() as u32).collect();
-        let block_numbers = (0..f.block_count() as u32).collect();
-        let mut printer = FunctionPrinter {
-            context,
-            f,
-            value_numbers,
-            block_numbers,
-            last_asm_gotos: last_asm_gotos(f),
-            places: None,
-        };
+        let mut printer = FunctionPrinter::new(context, f);
         let mut text = String::new();
         for node in f.blocks().flat_map(|block| f.nodes(block)) {
             text.clear();
