@@ -148,3 +148,29 @@ fn the_return_of_a_function_that_pops_its_arguments_is_left_alone() {
     let code = compile(new_jit(), |stack| assert!(!stack.top().unwrap().return_to_caller()));
     assert_eq!(call(&code, "calls_popping", 0), 110);
 }
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn an_abandoned_frame_preserves_the_register_that_has_no_result() {
+    for (ty, returned) in [("void", "void"), ("double", "double %d")] {
+        let text = format!(
+            r#"declare double @runtime()
+            define preserve_mostcc {ty} @slow() noinline gc "graver" {{
+              %d = call double @runtime()
+              ret {returned}
+            }}
+            define i64 @f(i64 %x) gc "graver" {{
+              %kept = call i64 asm sideeffect "mov $1, $0", "={{rax}},r"(i64 %x)
+              call preserve_mostcc {ty} @slow()
+              ret i64 %kept
+            }}"#
+        );
+        let jit = new_jit();
+        let leave = jit.runtime_call(|stack| {
+            give(stack, 5);
+            assert!(stack.top().unwrap().return_to_caller());
+        });
+        jit.define("runtime", leave.unwrap().address());
+        assert_eq!(call(&jit.add(parse(&text)).unwrap(), "f", 77), 77, "{ty}");
+    }
+}

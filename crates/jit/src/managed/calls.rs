@@ -101,13 +101,22 @@ pub(super) struct Activation {
     /// The one that this is nested in, or null.
     pub older: *const Activation,
     /// How often frames were abandoned. A frame that was found before the last time may be gone. The lock
-    /// guards the frames and `landing_pad`, which a nested call can reach while another thread has this one's `Stack`.
+    /// guards the frames and `exit`, which a nested call can reach while another thread has this one's `Stack`.
     pub resumptions: Mutex<u64>,
-    /// Where to go on, if not at the context's return address. That stays in place, so that walks find the frame.
-    pub landing_pad: Cell<Option<usize>>,
-    pub has_result: Cell<bool>,
-    /// The frame that was abandoned last must return something.
-    pub needs_result: Cell<bool>,
+    pub exit: Cell<Exit>,
+    /// It enters its register last, since only the exit tells which one that is.
+    pub result: Cell<Option<u64>>,
+}
+
+/// How generated code goes on when a call into the runtime ends.
+#[derive(Clone, Copy)]
+pub(super) enum Exit {
+    /// The call itself returns.
+    Return,
+    /// An abandoned frame returns. Its convention may preserve any register but that of its result.
+    FrameReturn { result_register: Option<usize> },
+    /// At this address. The context's return address stays in place, so that walks find the frame.
+    LandingPad(usize),
 }
 
 thread_local! {
@@ -131,9 +140,8 @@ pub(super) unsafe extern "C" fn dispatch(context: *mut SavedContext, handler: *c
         context,
         older: INNERMOST.get(),
         resumptions: Mutex::new(0),
-        landing_pad: Cell::new(None),
-        has_result: Cell::new(false),
-        needs_result: Cell::new(false),
+        exit: Cell::new(Exit::Return),
+        result: Cell::new(None),
     };
     INNERMOST.set(&raw const activation);
     let mut stack = Stack::new(&closure.runtime, &activation);

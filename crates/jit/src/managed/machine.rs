@@ -17,8 +17,8 @@ pub(super) struct SavedContext {
 
 pub(super) const REGISTERS: usize = 48;
 pub(super) const FLOATS: usize = 32;
-/// Where an integer and a float are returned.
-pub(super) const RESULTS: [usize; 2] = [0, FLOATS];
+pub(super) const INTEGER_RESULT: usize = 0;
+pub(super) const FLOAT_RESULT: usize = FLOATS;
 const THUNK_SIZE: usize = 16;
 const _: () = assert!(size_of::<SavedContext>() == 400);
 

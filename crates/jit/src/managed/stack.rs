@@ -12,8 +12,8 @@ use std::sync::{Arc, MutexGuard};
 use graver_codegen::{StackMap, StackMapLocation};
 use graver_ir::{CallConv, Type};
 
-use super::calls::Activation;
-use super::machine::{self, FLOATS, LINK_REGISTER, REGISTERS, RESULTS, STACK_POINTER};
+use super::calls::{Activation, Exit};
+use super::machine::{self, FLOAT_RESULT, INTEGER_RESULT, LINK_REGISTER, REGISTERS, STACK_POINTER};
 use super::tables::{ManagedFunction, SafepointSite};
 use super::{Arguments, Runtime, RuntimeCall, State};
 use crate::lock;
@@ -76,7 +76,7 @@ impl<'r> Stack<'r> {
 
     /// Where the call in an [invalidated](Frame::invalidate) frame has just returned, the bits of its result.
     pub fn returned(&self, is_float: bool) -> u64 {
-        self.register(if is_float { FLOATS } else { 0 })
+        self.register(if is_float { FLOAT_RESULT } else { INTEGER_RESULT })
     }
 
     /// Sets the bits of the result, be it an integer, a pointer or a float. Without this, a call with a stack map in
@@ -85,12 +85,10 @@ impl<'r> Stack<'r> {
     /// # Safety
     ///
     /// The code that gets the result must be able to use it: a reference must be null or an object's address, and no
-    /// collection may move that object before the closure ends. A `PreserveMost` call must have a result.
+    /// collection may move that object before the closure ends. A `PreserveMost` call that returns must have a
+    /// result, and on x86-64 an integer or a pointer: the register for those is written in any case.
     pub unsafe fn set_result(&self, bits: u64) {
-        self.activation.has_result.set(true);
-        for index in RESULTS {
-            write(self.activation.register(index), bits);
-        }
+        self.activation.result.set(Some(bits));
     }
 
     /// The thread's generated frames, newest first, including those beyond any frames of the runtime's own.
@@ -149,18 +147,25 @@ impl<'r> Stack<'r> {
     /// frame, whose call has given a result already.
     pub(super) fn finish(&self, is_return: bool) {
         let activation = self.activation;
-        if !activation.has_result.get() {
-            // What is left in the register must not pass for a reference. Other conventions may preserve it.
-            let returns_plainly = !is_return && *lock(&activation.resumptions) == 0;
-            if activation.needs_result.get()
-                || returns_plainly && self.top().is_some_and(|frame| frame.map().conv == CallConv::C)
-            {
-                // SAFETY: Zero is null, and the register holds nothing else.
-                unsafe { self.set_result(0) };
+        let result = activation.result.get();
+        let give = |register, bits| write(activation.register(register), bits);
+        // Without a result, what is left in the register must not pass for a reference.
+        let bits = result.unwrap_or(0);
+        match activation.exit.get() {
+            Exit::Return => {
+                // Other conventions may preserve the register.
+                let is_c_call = || self.top().is_some_and(|frame| frame.map().conv == CallConv::C);
+                if result.is_some() || !is_return && is_c_call() {
+                    give(INTEGER_RESULT, bits);
+                    give(FLOAT_RESULT, bits);
+                }
             }
-        }
-        if let Some(landing_pad) = activation.landing_pad.get() {
-            write(activation.return_address(), landing_pad);
+            Exit::FrameReturn { result_register: Some(register) } => give(register, bits),
+            Exit::FrameReturn { result_register: None } => {}
+            Exit::LandingPad(address) => {
+                give(INTEGER_RESULT, bits);
+                write(activation.return_address(), address);
+            }
         }
     }
 
@@ -242,8 +247,7 @@ impl<'s> UnwindCursor<'s> {
     fn resume_at(&self, mut resumptions: MutexGuard<u64>, pc: usize, abandoned_end: usize) {
         let activation = self.activation;
         let abandoned = read(activation.register(STACK_POINTER)) as usize..abandoned_end;
-        // The result stays, though a convention that preserves its register may have saved that.
-        for index in (0..REGISTERS).filter(|index| !RESULTS.contains(index)) {
+        for index in 0..REGISTERS {
             write(activation.register(index), self.register(index) as u64);
         }
         write(activation.return_address(), pc);
@@ -323,8 +327,7 @@ impl<'s> Frame<'s> {
     pub fn unwind_to_handler(&self) -> bool {
         let Some(landing_pad) = self.site().handler else { return false };
         let Some(held) = self.at.hold_to_resume() else { return false };
-        self.at.activation.landing_pad.set(Some(self.function.start + landing_pad as usize));
-        self.at.activation.needs_result.set(false);
+        self.at.activation.exit.set(Exit::LandingPad(self.function.start + landing_pad as usize));
         // This frame's own invalidation goes too, since its call will not return.
         self.at.resume_at(held, self.own_return_address(), self.at.stack_pointer + 1);
         true
@@ -352,8 +355,7 @@ impl<'s> Frame<'s> {
         if !can_imitate_return || self.function.has_wide_results {
             return false;
         }
-        self.at.activation.landing_pad.set(None);
-        self.at.activation.needs_result.set(self.function.has_result);
+        self.at.activation.exit.set(Exit::FrameReturn { result_register: self.function.result_register });
         caller.resume_at(held, read(caller.return_address), caller.stack_pointer);
         true
     }
@@ -368,7 +370,8 @@ impl<'s> Frame<'s> {
     pub fn invalidate(&self, call: &RuntimeCall) -> bool {
         let UnwindCursor { stack, activation, return_address, stack_pointer, .. } = self.at;
         let Some(held) = self.at.hold() else { return false };
-        let is_unwinding = activation.landing_pad.get().is_some() && return_address == activation.return_address();
+        let is_unwinding =
+            matches!(activation.exit.get(), Exit::LandingPad(_)) && return_address == activation.return_address();
         if !call.belongs_to(stack.runtime) || is_unwinding {
             return false;
         }

@@ -37,7 +37,8 @@ pub(super) struct ManagedFunction {
     /// By rising offset.
     pub sites: Vec<SafepointSite>,
     pub conv: CallConv,
-    pub has_result: bool,
+    /// `None` if it has no result.
+    pub result_register: Option<usize>,
     /// Its results are more than `Stack::set_result` can give.
     pub has_wide_results: bool,
 }
@@ -102,7 +103,7 @@ impl Runtime {
             let known = Arc::new(ManagedFunction {
                 start,
                 sites: sites(&function)?,
-                has_result: !function.results.is_empty(),
+                result_register: function.results.first().copied().map(result_register),
                 has_wide_results: !fits_one_register(&function.results),
                 conv: function.conv,
             });
@@ -152,6 +153,10 @@ impl Runtime {
         let removed: Vec<_> = lock(&self.redirections).extract_if(stack_pointers, |_, _| true).collect();
         drop(removed);
     }
+}
+
+fn result_register(ty: Type) -> usize {
+    if ty.is_float() { machine::FLOAT_RESULT } else { machine::INTEGER_RESULT }
 }
 
 fn fits_one_register(results: &[Type]) -> bool {
