@@ -194,7 +194,7 @@ impl Linker {
             perf::extend_map(&symbols.map)?;
         }
         if let Some(folder) = &self.jitdump_folder {
-            // SAFETY: The functions are in `pages`.
+            // SAFETY: The map's symbols lie in `pages`, all of which can be read.
             unsafe { perf::extend_dump(folder, &symbols.map) }?;
         }
         let functions = details.managed.into_iter().filter_map(|function| Some((start_of(function.symbol)?, function)));

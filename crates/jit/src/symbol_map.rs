@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use graver_ir::SymbolId;
 use graver_object::{Definition, ObjectFile, SectionId};
-use graver_platform::SymbolType;
+use graver_platform::{SectionFlags, SymbolType};
 
 use crate::lines::LineTable;
 use crate::lock;
@@ -39,7 +39,7 @@ pub struct SourceFrame {
     pub column: u32,
 }
 
-/// The named definitions of one image, but for thread-local ones.
+/// The named definitions of one image, but for thread-local ones. Each lies wholly within the image's pages.
 pub(crate) struct SymbolMap {
     names: Vec<u8>,
     /// By rising address.
@@ -63,18 +63,23 @@ impl SymbolMap {
         commons: impl Iterator<Item = (SymbolId, usize)>,
         lines: LineTable,
     ) -> SymbolMap {
-        let placed = object.symbols.iter().filter_map(|(id, symbol)| match symbol.definition {
-            Definition::At(section, offset) => Some((id, address_of(section).wrapping_add(offset as usize))),
-            Definition::Undefined | Definition::Common(_) => None,
+        let placed = object.symbols.iter().filter_map(|(id, symbol)| {
+            let Definition::At(home, offset) = symbol.definition else { return None };
+            let section = &object.sections[home];
+            // An alias may lie outside its section, and inline assembly may claim any size.
+            let room = section.size.checked_sub(offset)?;
+            let address = address_of(home) + offset as usize;
+            section.has(SectionFlags::LOADED).then_some((id, address, symbol.size.min(room)))
         });
+        let commons = commons.map(|(id, address)| (id, address, object.symbols[id].size));
         let mut map = SymbolMap { names: Vec::new(), symbols: Vec::new(), lines };
-        for (id, address) in placed.chain(commons) {
+        for (id, address, size) in placed.chain(commons) {
             let symbol = &object.symbols[id];
             if matches!(symbol.kind, SymbolType::Function | SymbolType::Variable) {
                 let name = map.names.len()..map.names.len() + symbol.name.len();
                 map.names.extend_from_slice(&symbol.name);
                 let is_function = symbol.kind == SymbolType::Function;
-                map.symbols.push(MappedSymbol { id, name, address, size: symbol.size as usize, is_function });
+                map.symbols.push(MappedSymbol { id, name, address, size: size as usize, is_function });
             }
         }
         map.symbols.sort_by_key(|symbol| symbol.address);

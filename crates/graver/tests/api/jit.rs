@@ -232,3 +232,15 @@ fn the_greatest_alignment_is_refused() {
     let error = new_jit().add(parse("define void @f() align 4294967296 { ret void }")).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Unsupported, "{error}");
 }
+
+#[test]
+fn a_symbol_ends_with_its_section() {
+    let text = r#"define void @f() {
+          call void asm sideeffect ".globl big; .type big,%function; big: nop; .size big, 0x7ffffff0", ""()
+          ret void
+        }"#;
+    let folder = tempfile::tempdir().unwrap();
+    let code = new_jit().jitdump(folder.path()).add(parse(text)).unwrap();
+    let ends: Vec<usize> = code.symbols().iter().map(|symbol| symbol.address + symbol.size).collect();
+    assert_eq!(ends, [ends[0]; 2]);
+}
