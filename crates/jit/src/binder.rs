@@ -16,7 +16,7 @@ use graver_platform::{SectionFlags, SymbolType};
 
 use crate::exports::{Export, ExportName, Owner};
 use crate::linker::Membership;
-use crate::placement::Placement;
+use crate::placement::{Placement, unloaded_home};
 use crate::relocate::SymbolValue;
 use crate::system::thread_locals::{self, Storage};
 use crate::system::{Key, host, nonshared, shared_objects};
@@ -244,7 +244,9 @@ impl<'a> Binder<'a> {
     pub fn exports(&self, image: &Arc<Image>) -> Vec<(ExportName, Export)> {
         let mut exports = Vec::new();
         for (id, symbol) in &self.object.symbols {
-            if symbol.definition == Definition::Undefined || symbol.is_local() {
+            let is_in_memory =
+                symbol.definition != Definition::Undefined && unloaded_home(self.object, symbol).is_none();
+            if !is_in_memory || symbol.is_local() {
                 continue;
             }
             let export = match self.merged.get(&id) {

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use graver_object::{FunctionList, ObjectFile, SectionId};
+use graver_platform::SectionFlags;
 
 use crate::LinkError;
 use crate::placement::Placement;
@@ -30,7 +31,8 @@ pub fn is_boundary(name: &[u8]) -> bool {
 pub(crate) fn offset_of(name: &[u8], object: &ObjectFile, placement: &Placement) -> Result<Option<usize>, LinkError> {
     let list = |list| extent(structors::sections(object, list), object, placement).unwrap_or(0..0);
     let named = |name: &[u8]| {
-        let sections = object.sections.iter().filter(|(_, section)| section.name == name && is_identifier(name));
+        let loaded = object.sections.iter().filter(|(_, section)| section.has(SectionFlags::LOADED));
+        let sections = loaded.filter(|(_, section)| section.name == name && is_identifier(name));
         extent(sections.map(|(id, _)| id), object, placement)
     };
     Ok(match name {

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use graver_ir::{SecondaryMap, SymbolId};
-use graver_object::{Definition, ObjectFile, Section, SectionId, SectionRole, SymbolBinding};
+use graver_object::{Definition, ObjectFile, Section, SectionId, SectionRole, Symbol, SymbolBinding};
 use graver_platform::{SectionFlags, SectionKind, SymbolType};
 
 use crate::machine::{Referent, decompose};
@@ -72,6 +72,13 @@ impl Segment {
 fn mixed(section: &Section) -> LinkError {
     let name = section.name.escape_ascii();
     LinkError::Unsupported(format!("the section `{name}`, which mixes code, variables or thread-local variables,"))
+}
+
+/// The section that defines a symbol, if it is left out of memory.
+pub(crate) fn unloaded_home<'o>(object: &'o ObjectFile, symbol: &Symbol) -> Option<&'o Section> {
+    let Definition::At(home, _) = symbol.definition else { return None };
+    let section = &object.sections[home];
+    (!section.has(SectionFlags::LOADED)).then_some(section)
 }
 
 /// The sections that are loaded, each with its segment, in the order that they have there.
@@ -182,6 +189,10 @@ impl Placement {
     fn place_stubs(&mut self, object: &ObjectFile, section: &Section) -> Result<(), LinkError> {
         for reloc in &section.relocs {
             let symbol = &object.symbols[reloc.symbol];
+            if let Some(home) = unloaded_home(object, symbol) {
+                let name = home.name.escape_ascii();
+                return Err(LinkError::Unsupported(format!("using the section `{name}`, which is not loaded,")));
+            }
             let may_be_far = symbol.definition == Definition::Undefined
                 || symbol.binding == SymbolBinding::Weak
                 || symbol.kind == SymbolType::IndirectFunction;

@@ -244,3 +244,16 @@ fn a_symbol_ends_with_its_section() {
     let ends: Vec<usize> = code.symbols().iter().map(|symbol| symbol.address + symbol.size).collect();
     assert_eq!(ends, [ends[0]; 2]);
 }
+
+#[test]
+fn a_section_that_is_not_loaded_has_no_address() {
+    let add = |rest: &str| new_jit().add(parse(&format!("@map = global i64 7, section \"__llvm_covmap\"\n{rest}")));
+    let code = add("define void @f() { ret void }").unwrap();
+    assert!(code.address("map").is_err());
+    assert_eq!(code.symbols().len(), 1);
+
+    let error = add("@user = global ptr @map").unwrap_err();
+    assert!(error.message().contains("`__llvm_covmap`, which is not loaded"), "{error}");
+    let error = add("@__start___llvm_covmap = external global i8\n@user = global ptr @__start___llvm_covmap");
+    assert_eq!(error.unwrap_err().kind(), ErrorKind::Link);
+}
