@@ -127,6 +127,7 @@ fn what_only_linux_has_is_refused_by_name() {
     let module = |text: &str| Module::parse("test.ll", text).unwrap();
     let jit = || Jit::new(Compiler::new());
     let at_exit = "declare i32 @atexit(ptr) define void @f() { call i32 @atexit(ptr @f) ret void }";
+    let with_frame = "define void @f(ptr %g) { call void %g() call void %g() ret void }";
     for (outcome, expected) in [
         (jit().add(module("@v = thread_local global i32 0")).map(drop), "a thread-local variable"),
         (jit().add(module(at_exit)).map(drop), "`atexit`"),
@@ -134,7 +135,7 @@ fn what_only_linux_has_is_refused_by_name() {
         (jit().runtime_call(|_| {}).map(drop), "a runtime call"),
         (jit().precompile(module("")).map(drop), "stored code"),
         (jit().perf_map(true).add(module("")).map(drop), "`perf`"),
-        (jit().register_with_gdb(true).add(module("")).map(drop), "GDB"),
+        (jit().register_with_gdb(true).add(module(with_frame)).map(drop), "GDB"),
     ] {
         let error = outcome.unwrap_err();
         assert!(error.message().contains(expected), "{error}");

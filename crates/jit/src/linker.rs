@@ -205,8 +205,7 @@ impl Linker {
         let unwind_table =
             unwind_place.map(|place| unsafe { UnwindTable::register(&self.pool, base, place) }).transpose()?;
         let debugger = if self.registers_with_gdb {
-            let file = object.to_loaded_elf(&|section| address_of(section) as u64);
-            Some(GdbRegistration::new(file)?)
+            Some(GdbRegistration::new(|| object.to_loaded_elf(&|section| address_of(section) as u64))?)
         } else {
             None
         };

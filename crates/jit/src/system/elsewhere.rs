@@ -17,7 +17,7 @@ pub mod debugger {
     pub(crate) enum GdbRegistration {}
 
     impl GdbRegistration {
-        pub fn new(_file: Vec<u8>) -> Result<GdbRegistration, LinkError> {
+        pub fn new(_write_file: impl FnOnce() -> Vec<u8>) -> Result<GdbRegistration, LinkError> {
             Err(crate::system::only_on_linux("telling GDB of code"))
         }
     }

@@ -60,7 +60,9 @@ unsafe impl Send for GdbRegistration {}
 unsafe impl Sync for GdbRegistration {}
 
 impl GdbRegistration {
-    pub fn new(file: Vec<u8>) -> Result<GdbRegistration, LinkError> {
+    /// The file is written here, since another system's code may have relocations that ELF lacks.
+    pub fn new(write_file: impl FnOnce() -> Vec<u8>) -> Result<GdbRegistration, LinkError> {
+        let file = write_file();
         let entry = CodeEntry { next: null_mut(), previous: null_mut(), file: file.as_ptr(), size: file.len() as u64 };
         let entry = NonNull::from(Box::leak(Box::new(entry)));
         let _guard = lock(&LIST);
