@@ -12,6 +12,7 @@ mod lines;
 mod linking;
 mod merging;
 mod misuse;
+mod objects;
 mod results;
 mod stack_misuse;
 mod stored;

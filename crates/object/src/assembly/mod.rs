@@ -181,7 +181,9 @@ impl ObjectFile<'_> {
 
     fn assembly_name(&self, id: SymbolId) -> String {
         match &self.symbols[id] {
-            Symbol { is_temporary: true, name, .. } if name.is_empty() => format!(".Ltmp{}", id.index()),
+            Symbol { is_temporary: true, name, .. } if name.is_empty() || resembles_own_label(name) => {
+                format!(".Ltmp{}", id.index())
+            }
             Symbol { is_temporary: true, name, .. } => quoted(&[b".L", &**name].concat()),
             Symbol { name, .. } => quoted(name),
         }
@@ -519,6 +521,12 @@ impl<'o> SectionWriter<'o, '_> {
         _ = writeln!(self.out, "\t.zero {count}");
         count
     }
+}
+
+/// Whether `.L` and a private name may spell the label of a nameless symbol, of a place, or of a local alias.
+fn resembles_own_label(name: &[u8]) -> bool {
+    let number = name.strip_prefix(b"tmp").unwrap_or(name);
+    number.first().is_some_and(u8::is_ascii_digit) || name.ends_with(b".local")
 }
 
 /// In an operand, the assembler knows no escapes, and takes `%` for a register even within quotes.
