@@ -305,7 +305,8 @@ impl<'m> ObjectFile<'m> {
             && !self.sections[home].has(SectionFlags::STRINGS | SectionFlags::THREAD_LOCAL)
             && reloc.kind.needs_only_address()
         {
-            return Reloc { symbol: self.sections[home].symbol, addend: reloc.addend + offset as i64, ..reloc };
+            let addend = reloc.addend.wrapping_add_unsigned(offset);
+            return Reloc { symbol: self.sections[home].symbol, addend, ..reloc };
         }
         reloc
     }

@@ -97,7 +97,7 @@ impl SymbolTable {
 }
 
 fn defined_at(placement: &Placement, offset: u64) -> Nlist {
-    let n_value = placement.address + offset;
+    let n_value = placement.address.wrapping_add(offset);
     Nlist { n_strx: 0, n_type: macho::N_SECT.into(), n_sect: placement.ordinal, n_desc: SymbolDesc(0), n_value }
 }
 
