@@ -202,7 +202,7 @@ impl Builder<'_> {
     #[track_caller]
     pub fn store_with(&mut self, address: Value, value: Value, access: Access) {
         let ty = self.type_of(value);
-        let operand = self.operand(access, ty).with_invariant(false);
+        let operand = self.operand(access, ty).with_invariant(false).with_range(None);
         self.emit(NodeData::memory(Op::Store, ir::Type::VOID, operand), &[address, value]);
     }
 

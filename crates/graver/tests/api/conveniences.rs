@@ -135,3 +135,16 @@ fn an_unknown_feature_is_an_error_with_the_nearest_name() {
         assert!(error.to_string().contains(&format!("did you mean `{nearest}`?")), "{error}");
     }
 }
+
+#[test]
+fn one_access_serves_for_loads_and_stores() {
+    let length = graver::Access::new().non_negative();
+    let module = build(&[Type::PTR], &[], |b| {
+        let old = b.load_with(Type::I32, b.param(0), length);
+        b.store_with(b.param(0), old, length);
+        b.ret(&[]);
+    });
+    let text = module.unwrap().to_string();
+    let has_range = |op: &str| text.lines().any(|line| line.contains(op) && line.contains("!range"));
+    assert!(has_range("load") && !has_range("store"), "{text}");
+}
