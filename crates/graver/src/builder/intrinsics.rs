@@ -47,6 +47,10 @@ impl Builder<'_> {
     }
 }
 
+/// The reader makes plain instructions of these, but not the same for every target.
+#[cfg(feature = "llvm")]
+const DEPEND_ON_TARGET: [&str; 3] = ["llvm.addressofreturnaddress", "llvm.init.trampoline", "llvm.va_copy"];
+
 #[cfg(feature = "llvm")]
 impl Builder<'_> {
     #[track_caller]
@@ -70,16 +74,17 @@ impl Builder<'_> {
         if self.is_terminated() {
             return Err(format!("`{name}` follows the end of its block"));
         }
-        let host = self.module.platform()?.arch.name();
-        let triple = self.module.unit.module.triple.clone().unwrap_or_else(|| host.into());
-        let text = self.wrapper_text(&triple, name, &operands, &signature.results);
+        // The reader takes an unknown triple without complaint.
+        self.module.platform()?;
+        let text = self.wrapper_text(name, &operands, &signature.results);
         let unit = graver_driver::Session::read(text.as_bytes());
         let unit = unit.map_err(|failure| format!("`{name}`: {}", failure.diagnostic.message()))?;
         let (_, body) = ir::defined(&unit.bodies).next().expect("the text defines a function");
         if body.symbols().any(|(address, _)| body.has_uses(address)) {
             return Err(format!("`{name}` can only be read from LLVM IR"));
         }
-        if body.values().any(|node| matches!(body.op(node), Op::Asm | Op::Call | Op::Intrinsic)) {
+        let has_calls = body.values().any(|node| matches!(body.op(node), Op::Asm | Op::Call | Op::Intrinsic));
+        if has_calls || DEPEND_ON_TARGET.iter().any(|prefix| name.starts_with(prefix)) {
             self.module.bind_to_target()?;
         }
         self.module.unit.module.options.needs_executable_stack |= unit.module.options.needs_executable_stack;
@@ -87,7 +92,7 @@ impl Builder<'_> {
     }
 
     /// A function that returns what the intrinsic gives for its parameters. Constants are spelled out, as some must be.
-    fn wrapper_text(&self, triple: &str, name: &str, args: &[ir::Value], results: &[ir::Type]) -> String {
+    fn wrapper_text(&self, name: &str, args: &[ir::Value], results: &[ir::Type]) -> String {
         let mut params = Vec::new();
         let mut operands = Vec::new();
         for (index, &arg) in args.iter().enumerate() {
@@ -106,8 +111,10 @@ impl Builder<'_> {
             _ => (format!("{{ {leaves} }}"), "%r = ", "%r"),
         };
         let (params, operands) = (params.join(", "), operands.join(", "));
+        // An architecture alone means the host's system.
+        let triple = self.module.unit.module.triple.as_deref().unwrap_or(std::env::consts::ARCH);
         format!(
-            "target triple = \"{triple}-unknown-linux-gnu\"\ndefine {ty} @f({params}) {{\n\
+            "target triple = \"{triple}\"\ndefine {ty} @f({params}) {{\n\
              {definition}call {ty} @{name}({operands})\nret {ty} {returned}\n}}\n"
         )
     }

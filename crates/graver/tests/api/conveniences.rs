@@ -148,3 +148,20 @@ fn one_access_serves_for_loads_and_stores() {
     let has_range = |op: &str| text.lines().any(|line| line.contains(op) && line.contains("!range"));
     assert!(has_range("load") && !has_range("store"), "{text}");
 }
+
+#[test]
+fn an_intrinsic_means_what_it_does_on_the_modules_target() {
+    const WINDOWS: &str = "x86_64-pc-windows-gnu";
+    let build_for = |triple: &str| {
+        let mut module = Module::for_target(triple).unwrap();
+        let f = module.declare_function("f", &Signature::new(&[], &[Type::PTR])).unwrap();
+        let mut b = module.define(f);
+        let slot = intrinsic(&mut b, "llvm.addressofreturnaddress", &[], &[Type::PTR])[0];
+        b.ret(&[slot]);
+        b.finish().map(|()| module)
+    };
+    let error = build_for(WINDOWS).unwrap_err();
+    assert!(error.message().contains("on Windows"), "{error}");
+    let error = Compiler::new().target(WINDOWS).object(build_for("x86_64-linux-gnu").unwrap()).unwrap_err();
+    assert!(error.message().contains("was built for"), "{error}");
+}
