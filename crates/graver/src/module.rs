@@ -5,7 +5,7 @@ use std::fmt;
 use std::hash::{BuildHasher, RandomState};
 
 use graver_driver::{Failure, Unit};
-use graver_ir::{self as ir, DataReloc, Diagnostic, FnAttrs, Loc, SymbolId, SymbolKind};
+use graver_ir::{self as ir, DataReloc, Diagnostic, FnAttrs, Loc, SymbolId, SymbolKind, Verifier};
 use graver_platform::Platform;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -283,10 +283,19 @@ impl Module {
         if attrs.contains(FnAttrs::ALWAYS_INLINE | FnAttrs::NO_INLINE) {
             return Err(misuse("a function can't be both `AlwaysInline` and `NoInline`"));
         }
-        self.declaration_mut(id).attrs = attrs;
-        if let Some(body) = &mut self.unit.bodies[id] {
+        let Unit { module, bodies } = &mut *self.unit;
+        if let Some(body) = &mut bodies[id] {
+            let old_attrs = body.attrs;
             body.attrs |= attrs;
+            // The body has not been checked by the rules of managed code.
+            if (attrs - old_attrs).intersects(FnAttrs::GC | FnAttrs::SETS_THREAD)
+                && let Err(mistake) = Verifier::default().check_written(module, id, body)
+            {
+                body.attrs = old_attrs;
+                return Err(self.origins.blame(mistake));
+            }
         }
+        self.declaration_mut(id).attrs = attrs;
         Ok(())
     }
 

@@ -188,3 +188,18 @@ fn an_intrinsic_has_one_signature_and_no_body() {
     b.ret(&[]);
     assert!(b.finish().unwrap_err().to_string().contains("can't have a body"));
 }
+
+#[test]
+fn a_body_that_becomes_managed_must_keep_the_rules() {
+    let mut module = crate::parse("declare tailcc void @g()\ndefine void @f() { call tailcc void @g()\n ret void }");
+    let f = module.symbol("f").unwrap();
+    let error = module.add_attribute(f, graver::Attribute::Managed).unwrap_err();
+    assert!(error.message().contains("can't use `tailcc`"), "{error}");
+    assert!(!module.to_string().contains("gc \"graver\""));
+
+    let mut module = build(&[], &[], |b| b.ret(&[])).unwrap();
+    let f = module.symbol("f").unwrap();
+    let error = module.add_attribute(f, graver::Attribute::SetsThread).unwrap_err();
+    assert!(error.message().contains("a first `ptr` parameter"), "{error}");
+    module.add_attribute(f, graver::Attribute::Managed).unwrap();
+}
