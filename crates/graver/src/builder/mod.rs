@@ -149,12 +149,17 @@ impl<'m> Builder<'m> {
             personality: None,
             mistake,
             early_mistake: OnceLock::new(),
-            c_signature: c_signature.clone(),
+            c_signature: None,
             c_params: Vec::new(),
             lines: lines::Lines::default(),
         };
         if let Some(lowered) = c_signature {
-            builder.c_params = builder.receive_c_params(&lowered);
+            if lowered.signature.params.len() == builder.f.params().len() {
+                builder.c_params = builder.receive_c_params(&lowered);
+                builder.c_signature = Some(lowered);
+            } else {
+                builder.fail("the modules that were linked give the function different parameters");
+            }
         }
         builder
     }

@@ -65,3 +65,15 @@ fn counts_are_read_from_running_code() {
     assert_eq!(call(&plain, "f", 4), 8);
     assert_eq!(plain.profile().unwrap_err().kind(), ErrorKind::Invalid);
 }
+
+#[test]
+fn a_c_function_that_linking_gave_other_parameters_gets_no_body() {
+    let mut built = Module::new();
+    built.declare_function("f", &Signature::c(&[Type::I32.into()], None)).unwrap();
+    let mut module = parse("declare void @f()").link(built).unwrap();
+    let f = module.symbol("f").unwrap();
+    let mut b = module.define(f);
+    b.ret(&[]);
+    let error = b.finish().unwrap_err();
+    assert!(error.message().contains("different parameters"), "{error}");
+}
