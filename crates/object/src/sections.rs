@@ -138,7 +138,7 @@ impl ObjectBuilder<'_> {
         if let Some(section) = self.shared[class as usize] {
             return section;
         }
-        let section = self.add_section(class.name(format).into(), class.kind(), class.flags(), None);
+        let section = self.object.add_section(class.name(format).into(), class.kind(), class.flags(), None);
         self.object.sections[section].role = class.role();
         self.shared[class as usize] = Some(section);
         section
@@ -210,7 +210,7 @@ impl ObjectBuilder<'_> {
         let format = self.object.platform.format;
         let separator = if format == ObjectFormat::Coff { b"$" } else { b"." };
         let name = [class.name(format).as_bytes(), separator, suffix].concat();
-        let section = self.add_section(name, class.kind(), flags, comdat);
+        let section = self.object.add_section(name, class.kind(), flags, comdat);
         self.object.sections[section].role = class.role();
         section
     }
@@ -258,20 +258,10 @@ impl ObjectBuilder<'_> {
             self.object.sections[section].flags |= flags;
             return section;
         }
-        let section = self.add_section(name.into(), kind, flags, comdat);
+        let section = self.object.add_section(name.into(), kind, flags, comdat);
         self.named.insert(key, section);
         self.first_declarations.entry(name.into()).or_insert((kind, flags));
         section
-    }
-
-    pub fn add_section(
-        &mut self,
-        name: Vec<u8>,
-        kind: SectionKind,
-        flags: SectionFlags,
-        comdat: Option<ComdatId>,
-    ) -> SectionId {
-        self.object.add_section(name, kind, flags, comdat)
     }
 
     /// Adds `bytes` and then zeros, `size` in all, and returns their offset. The linker may move them on their own.

@@ -4,10 +4,10 @@
 
 use graver_codegen::{ManagedTables, StackMap, StackMapLocation};
 use graver_ir::{Align, BundleKind, CallConv, Diagnostic, Loc, SymbolId, Type, sign_extend};
-use graver_platform::{RelocKind, SectionFlags, SectionKind, SymbolType};
+use graver_platform::{SectionFlags, SectionKind};
 
 use crate::layout::ObjectBuilder;
-use crate::model::Reloc;
+use crate::model::Symbol;
 
 /// The identifier of a statepoint that was given none.
 const STATEPOINT_ID: u64 = 0xABCD_EF00;
@@ -42,30 +42,23 @@ impl ObjectBuilder<'_> {
         let with_maps: Vec<_> = functions.iter().copied().filter(|it| !it.1.stack_maps.is_empty()).collect();
         let with_faults: Vec<_> = functions.iter().copied().filter(|it| !it.1.faults.is_empty()).collect();
         if !with_maps.is_empty() {
-            self.place_table(b".llvm_stackmaps", stack_maps(&with_maps)?)?;
+            self.place_table(b".llvm_stackmaps", b"__LLVM_StackMaps", stack_maps(&with_maps)?)?;
         }
         if !with_faults.is_empty() {
-            self.place_table(b".llvm_faultmaps", fault_maps(&with_faults))?;
+            self.place_table(b".llvm_faultmaps", b"__LLVM_FaultMaps", fault_maps(&with_faults))?;
         }
         Ok(())
     }
 
-    fn place_table(&mut self, name: &[u8], table: TableBytes) -> Result<(), Diagnostic> {
+    /// A runtime finds the table by `label`. As in LLVM, that is local.
+    fn place_table(&mut self, name: &[u8], label: &'static [u8], table: TableBytes) -> Result<(), Diagnostic> {
         // Writable, so that the addresses can be relocated in a position-independent program.
         let section = self.named_section(name, SectionKind::Bytes, SectionFlags::LOADED | SectionFlags::WRITABLE, None);
         let start = self.append(section, &table.bytes, table.bytes.len() as u64, Align::new(8), Loc::UNKNOWN)?;
-        let kind = RelocKind::POINTER;
         for (offset, symbol) in table.addresses {
-            let offset = start as u32 + offset as u32;
-            self.object.sections[section].relocs.push(Reloc { offset, kind, symbol, addend: 0 });
+            self.store_address(section, start + offset as u64, symbol);
         }
-        // The name by which a runtime finds the table. As in LLVM, it is local.
-        let label = self.add_temporary(section, start);
-        let label = &mut self.object.symbols[label];
-        let is_stack_maps = name.ends_with(b"stackmaps");
-        label.name = if is_stack_maps { b"__LLVM_StackMaps" } else { b"__LLVM_FaultMaps" }[..].into();
-        label.is_temporary = false;
-        label.kind = SymbolType::Unknown;
+        self.object.symbols.push(Symbol { is_temporary: false, ..Symbol::temporary(label, section, start) });
         Ok(())
     }
 }

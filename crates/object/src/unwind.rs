@@ -91,7 +91,7 @@ impl RelocateWriter for Draft {
     }
 }
 
-pub(crate) fn address(symbol: SymbolId) -> Address {
+fn address(symbol: SymbolId) -> Address {
     Address::Symbol { symbol: symbol.as_u32() as usize, addend: 0 }
 }
 

@@ -51,7 +51,8 @@ impl ObjectBuilder<'_> {
             }
         }
         if !text.is_empty() {
-            let section = self.add_section(names::DIRECTIVES.into(), SectionKind::Notes, SectionFlags::EXCLUDED, None);
+            let section =
+                self.object.add_section(names::DIRECTIVES.into(), SectionKind::Notes, SectionFlags::EXCLUDED, None);
             self.append(section, &text, text.len() as u64, Align::BYTE, Loc::UNKNOWN)?;
         }
         Ok(())

@@ -83,7 +83,7 @@ impl ObjectBuilder<'_> {
                 ObjectFormat::Elf | ObjectFormat::Coff => id.name().into(),
                 ObjectFormat::MachO => crate::macho::names::of_debug_section(id.name()),
             };
-            let section = self.add_section(name.into(), SectionKind::Bytes, flags, None);
+            let section = self.object.add_section(name.into(), SectionKind::Bytes, flags, None);
             self.append(section, &contents.bytes, contents.len() as u64, align, Loc::UNKNOWN)?;
             placed.insert(id, section);
         }

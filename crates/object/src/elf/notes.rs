@@ -3,10 +3,10 @@
 use gimli::leb128::write::Leb128;
 use graver_codegen::CompiledFunction;
 use graver_ir::{Align, Diagnostic, Loc, Module, Protections, SymbolId};
-use graver_platform::{Arch, RelocKind, SectionFlags, SectionKind};
+use graver_platform::{Arch, SectionFlags, SectionKind};
 
 use crate::layout::ObjectBuilder;
-use crate::model::{Reloc, SectionId};
+use crate::model::SectionId;
 
 /// The property in `.note.gnu.property` that claims protections, and the bit of each.
 fn protection_property(arch: Arch) -> (u32, &'static [(Protections, u32)]) {
@@ -49,7 +49,7 @@ impl ObjectBuilder<'_> {
             return Ok(None);
         }
         let bytes = [opening, &strings.join(&0), b"\0"].concat();
-        let section = self.add_section(name.into(), kind, SectionFlags::STRINGS, None);
+        let section = self.object.add_section(name.into(), kind, SectionFlags::STRINGS, None);
         self.append(section, &bytes, bytes.len() as u64, Align::BYTE, Loc::UNKNOWN)?;
         Ok(Some(section))
     }
@@ -73,7 +73,8 @@ impl ObjectBuilder<'_> {
         let property = [property_type, 4, features, 0];
         let header = [size_of_val(&owner) as u32, size_of_val(&property) as u32, NT_GNU_PROPERTY_TYPE_0, owner];
         let bytes: Vec<u8> = header.into_iter().chain(property).flat_map(u32::to_le_bytes).collect();
-        let section = self.add_section(".note.gnu.property".into(), SectionKind::Notes, SectionFlags::LOADED, None);
+        let section =
+            self.object.add_section(".note.gnu.property".into(), SectionKind::Notes, SectionFlags::LOADED, None);
         self.append(section, &bytes, bytes.len() as u64, Align::new(8), Loc::UNKNOWN)?;
         Ok(())
     }
@@ -92,16 +93,16 @@ impl ObjectBuilder<'_> {
             Some(&section) => section,
             None => {
                 let group = self.object.sections[text].comdat;
-                let section = self.add_section(".stack_sizes".into(), SectionKind::Bytes, SectionFlags::empty(), group);
+                let section =
+                    self.object.add_section(".stack_sizes".into(), SectionKind::Bytes, SectionFlags::empty(), group);
                 self.object.sections[section].link = Some(text);
                 self.stack_sizes.insert(text, section);
                 section
             }
         };
         let entry = [&[0; 8], Leb128::unsigned(function.frame_bytes).bytes()].concat();
-        let offset = self.append(section, &entry, entry.len() as u64, Align::BYTE, Loc::UNKNOWN)? as u32;
-        let kind = RelocKind::POINTER;
-        self.object.sections[section].relocs.push(Reloc { offset, kind, symbol: start, addend: 0 });
+        let offset = self.append(section, &entry, entry.len() as u64, Align::BYTE, Loc::UNKNOWN)?;
+        self.store_address(section, offset, start);
         Ok(())
     }
 }
