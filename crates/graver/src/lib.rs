@@ -24,8 +24,8 @@
 //! The IR means what the [LLVM Language Reference](https://llvm.org/docs/LangRef.html) says, poison and undefined
 //! behaviour included. Misuse is an [`Error`] that says where. Nothing here exits, except [a lazy function
 //! that fails](Jit::on_lazy_error), and no thread is started unless
-//! [`Compiler::threads`] asks for it. Only running generated code, and changing what running code
-//! relies on, is `unsafe`.
+//! [`Compiler::threads`] asks for it. Only running generated code, loading stored code, and changing what running code
+//! relies on, are `unsafe`.
 
 #![warn(missing_docs, unnameable_types, unreachable_pub)]
 

@@ -24,7 +24,7 @@ pub struct Module {
     pub(crate) names: FxHashMap<Box<[u8]>, SymbolId>,
     /// The functions that were declared with a C signature.
     pub(crate) c_functions: FxHashMap<SymbolId, CFunction>,
-    /// The architecture whose rules the builder has applied, if it has needed any.
+    /// The platform whose rules the builder has applied, if it has needed any.
     pub(crate) bound_platform: Option<Platform>,
     /// Where each builder was made that has not been finished.
     pub(crate) unfinished: BTreeMap<SymbolId, Loc>,
@@ -312,7 +312,11 @@ impl Module {
         if declaration.signature != ir::Signature::default() {
             return Err(misuse("a constructor takes nothing and gives nothing"));
         }
-        self.unit.module.constructors.push(ir::Structor { priority: 65535, function, key: None });
+        self.unit.module.constructors.push(ir::Structor {
+            priority: ir::Structor::DEFAULT_PRIORITY,
+            function,
+            key: None,
+        });
         Ok(())
     }
 

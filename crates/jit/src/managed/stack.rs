@@ -337,8 +337,8 @@ impl<'s> Frame<'s> {
     /// [result](Stack::set_result).
     ///
     /// Returns false, and does nothing, if the frame is stale or a frame of the runtime's lies in between; or if the
-    /// function returns more than a scalar of 64 bits, has the convention `Tail`, or has `Cold` and a caller without a
-    /// stack map.
+    /// function returns more than a scalar of 64 bits, or has the convention `Tail` or one that the builder lacks.
+    /// LLVM's `x86_64_sysvcc` will do, and so will its `coldcc` if the caller has a stack map.
     #[must_use]
     pub fn return_to_caller(&self) -> bool {
         let Some(held) = self.at.hold_to_resume() else { return false };
