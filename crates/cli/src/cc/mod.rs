@@ -67,12 +67,13 @@ impl Cc {
             ))));
         }
 
+        // The codes for a colour may stand right before a label.
         let is_complaint =
-            |line: &&[u8]| [&b": warning: "[..], b": error: ", b": note: "].iter().any(|word| contains(line, word));
+            |line: &&[u8]| [&b"warning: "[..], b"error: ", b"note: "].iter().any(|label| contains(line, label));
         let complaints: Vec<&[u8]> = remarks.into_iter().filter(is_complaint).collect();
         // Build systems read the link command from what `-v` prints.
         _ = std::io::stderr().write_all(&if self.has("-v") { plan.stderr.clone() } else { complaints.concat() });
-        if !plan.status.success() || complaints.iter().any(|line| contains(line, b": error: ")) {
+        if !plan.status.success() || complaints.iter().any(|line| contains(line, b"error: ")) {
             return Ok(ExitCode::FAILURE);
         }
         self.write_compilation_database(&clang, language)?;

@@ -35,6 +35,17 @@ fn failures_are_plain() {
 }
 
 #[test]
+fn the_driver_may_complain_in_colour() {
+    let scratch = scratch();
+    for clang in ["clang-14", "clang-22"] {
+        let compile = format!("GRAVER_CLANG={clang} graver cc -fdiagnostics-color=always -c");
+        assert_contains(&scratch.fail(1, &format!("{compile} hello.c absent.c")), "absent.c");
+        assert_contains(&scratch.fail(0, &format!("{compile} hello.c -lm")), "input unused");
+        assert_contains(&scratch.fail(1, &format!("{compile} hello.c -lm -Werror")), "input unused");
+    }
+}
+
+#[test]
 fn bzip2_builds_with_its_own_makefile() {
     let sources = xtask::programs::named("bzip2").unwrap().folder().unwrap();
     let scratch = Scratch::new().with_link("sources", sources);
