@@ -19,7 +19,8 @@ pub fn argument(file: &TempPath) -> OsString {
     word
 }
 
-/// Runs a C compiler, an assembler or a linker, with our standard input.
+/// Runs a C compiler, an assembler or a linker, with our standard input. It is an error if a signal ends the tool, which
+/// then can't say why it failed.
 pub fn run_tool(
     program: &OsStr,
     args: &[OsString],
@@ -29,12 +30,16 @@ pub fn run_tool(
     let run = |args: &[OsString]| {
         Command::new(program).args(args).stdin(Stdio::inherit()).stdout(stdout()).stderr(stderr()).output()
     };
-    match run(args) {
+    let output = match run(args) {
         Err(cause) if cause.kind() == io::ErrorKind::ArgumentListTooLong => {
-            run(&[argument(&temporary(&quoted(args))?)])
+            run(&[argument(&temporary(&quoted(args))?)])?
         }
-        outcome => outcome,
+        outcome => outcome?,
+    };
+    if output.status.code().is_none() {
+        return Err(io::Error::other(format!("it ended with {}", output.status)));
     }
+    Ok(output)
 }
 
 fn quoted(args: &[OsString]) -> Vec<u8> {

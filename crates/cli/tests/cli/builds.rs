@@ -46,6 +46,15 @@ fn the_driver_may_complain_in_colour() {
 }
 
 #[test]
+fn a_tool_that_a_signal_ends_is_named() {
+    let scratch = scratch().with("doomed", "#!/bin/sh\nkill -KILL $$\n");
+    for flags in ["", "-flto"] {
+        let message = scratch.fail(1, &format!("chmod +x doomed; graver cc {flags} hello.c --ld-path=$PWD/doomed"));
+        assert_contains(&message, "doomed`: it ended with signal: 9");
+    }
+}
+
+#[test]
 fn bzip2_builds_with_its_own_makefile() {
     let sources = xtask::programs::named("bzip2").unwrap().folder().unwrap();
     let scratch = Scratch::new().with_link("sources", sources);
