@@ -7,7 +7,7 @@ use std::path::Path;
 use graver_driver::{Error, ErrorKind, Failure, Source};
 use memmap2::Mmap;
 
-use crate::system::{self, DeferredSignals};
+use crate::system::DeferredSignals;
 use crate::{Result, error};
 
 pub struct InputFile {
@@ -120,13 +120,10 @@ fn folder_of(path: &Path) -> &Path {
 }
 
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let folder = folder_of(path);
     let _undisturbed = DeferredSignals::new();
-    let mut draft = tempfile::Builder::new();
-    system::make_ordinary(&mut draft);
-    // Its errors would name the draft, which the user has never heard of.
-    let plain = |cause: io::Error| io::Error::from(cause.kind());
-    let mut draft = draft.prefix(".graver").tempfile_in(folder).map_err(plain)?;
+    // Opened so, the draft has the permissions of any new file, and an error doesn't name it.
+    let create = |draft: &Path| File::options().write(true).create_new(true).open(draft);
+    let mut draft = tempfile::Builder::new().prefix(".graver").make_in(folder_of(path), create)?;
     draft.as_file_mut().write_all(bytes)?;
     draft.persist(path)?;
     Ok(())

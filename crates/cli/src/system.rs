@@ -12,10 +12,8 @@ pub fn path(bytes: &[u8]) -> PathBuf {
 #[cfg(unix)]
 mod this {
     use std::ffi::OsString;
-    use std::fs::Permissions;
     use std::io;
     use std::os::unix::ffi::OsStringExt;
-    use std::os::unix::fs::PermissionsExt;
     use std::os::unix::process::CommandExt;
     use std::process::Command;
 
@@ -27,11 +25,6 @@ mod this {
     /// Lets a command take over this process. It returns only if that can't be started.
     pub fn hand_over(command: &mut Command) -> io::Error {
         command.exec()
-    }
-
-    /// A temporary file that will become an output gets the permissions of any new file.
-    pub fn make_ordinary(draft: &mut tempfile::Builder) {
-        draft.permissions(Permissions::from_mode(0o666));
     }
 
     /// While this lives, an interrupt waits and a limit on file size is an error, so that no draft is left behind.
@@ -84,9 +77,6 @@ mod this {
             Err(cause) => cause,
         }
     }
-
-    /// It has the permissions of its folder already.
-    pub fn make_ordinary(_draft: &mut tempfile::Builder) {}
 
     /// There are no such signals.
     pub struct DeferredSignals {}

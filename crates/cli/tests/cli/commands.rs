@@ -36,7 +36,7 @@ fn messages_carry_no_control_characters() {
 fn trouble_with_files_is_reported() {
     let scratch = scratch().with("a.o", "previous");
     assert_contains(&scratch.fail(1, "graver compile absent.ll"), "cannot read `absent.ll`");
-    assert_contains(&scratch.fail(1, "graver compile a.ll -o absent/a.o"), "cannot write `absent/a.o`");
+    assert_contains(&scratch.fail(1, "graver compile a.ll -o absent/a.o"), "cannot write `absent/a.o`: No such file");
     assert_contains(&scratch.fail(1, "graver compile a.ll -o /dev/full"), "No space left");
     assert_contains(&scratch.fail(1, "ulimit -f 0; graver compile a.ll"), "cannot write `a.o`");
     assert_eq!(scratch.run("ls -A; cat a.o"), "a.ll\na.o\nprevious");
