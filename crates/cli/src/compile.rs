@@ -81,6 +81,11 @@ impl Compile {
             Form::Asm => self.inputs.first().with_extension("s"),
             Form::Ir => self.inputs.first().with_extension("opt.ll"),
         });
+        // Compilers give bitcode the names of objects too.
+        if self.output.is_none() && self.inputs.has_file(&output) {
+            let message = format!("the output would replace the input `{}`: give `-o FILE`", output.display());
+            return Err(error(ErrorKind::Invalid, message));
+        }
         if output == *"-" && self.emit == Form::Obj && std::io::stdout().is_terminal() {
             return Err(error(ErrorKind::Invalid, "an object is not for a terminal: give `-o FILE` or `--emit asm`"));
         }

@@ -23,6 +23,10 @@ impl Inputs {
         &self.paths[0]
     }
 
+    pub fn has_file(&self, path: &Path) -> bool {
+        path != "-" && self.paths.iter().any(|input| input == path)
+    }
+
     pub fn open(&self) -> Result<Vec<InputFile>> {
         self.paths.iter().map(|path| InputFile::open(path)).collect()
     }

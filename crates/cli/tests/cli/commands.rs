@@ -43,6 +43,13 @@ fn trouble_with_files_is_reported() {
 }
 
 #[test]
+fn the_default_output_replaces_no_input() {
+    let scratch = Scratch::new().with("a.o", DOUBLE);
+    assert_contains(&scratch.fail(1, "graver compile a.o"), "would replace the input `a.o`");
+    assert_eq!(scratch.read("a.o"), DOUBLE.as_bytes());
+}
+
+#[test]
 fn standard_streams_and_llc_flags() {
     let scratch = scratch();
     scratch.run("graver compile a.ll; graver compile -O3 - <a.ll >b.o; cmp a.o b.o");
