@@ -50,6 +50,11 @@ pub fn hides_output(args: &[OsString]) -> bool {
     linker_words(args).filter(|&word| is_output(word)).count() > plain
 }
 
+/// Whether the linker is to write a rule for make that lists its inputs.
+pub fn lists_dependencies(args: &[OsString]) -> bool {
+    linker_words(args).any(|word| word.starts_with(b"--dependency-file") || word.starts_with(b"-dependency-file"))
+}
+
 pub fn output(args: &[OsString]) -> &Path {
     let position = args.iter().rposition(|arg| arg == "-o");
     position.and_then(|position| args.get(position + 1)).map_or("a.out".as_ref(), Path::new)

@@ -63,13 +63,18 @@ impl WholeProgramLink<'_> {
         response_files::run_tool(self.program, args, output, output).map_err(cannot_run(self.program))
     }
 
+    /// The argument that gives the linker an option.
+    fn option(&self, name: &str, value: &[u8]) -> OsString {
+        let prefix = if self.is_compiler { "-Wl," } else { "" };
+        crate::system::os_string([prefix.as_bytes(), name.as_bytes(), value].concat())
+    }
+
     /// `None` if there is nothing to optimize, or if the ordinary link fails.
     fn link_optimized(&self) -> Result<Option<Output>> {
         if command::hides_output(self.args) {
             return Err(error(ErrorKind::Unsupported, "the command line doesn't plainly name the output"));
         }
-        let trace_flag = if self.is_compiler { "-Wl,--trace" } else { "--trace" };
-        let trial = self.link(&[self.args, &[trace_flag.into()]].concat(), Stdio::piped)?;
+        let trial = self.link(&[self.args, &[self.option("--trace", b"")]].concat(), Stdio::piped)?;
         let output = command::output(self.args);
         if !trial.status.success() || !output.is_file() {
             return Ok(None);
@@ -136,9 +141,13 @@ impl WholeProgramLink<'_> {
         }
         let whole = self.compile(&chosen, &native)?;
         files::write(&object, &whole)?;
-        let flag: &[u8] = if self.is_compiler { b"-Wl,--undefined=" } else { b"--undefined=" };
         for name in sorted.lost_references(&whole) {
-            args.push(crate::system::path(&[flag, name].concat()).into_os_string());
+            args.push(self.option("--undefined=", name));
+        }
+        // The first link has listed the user's own inputs. This one would list our temporary files.
+        if command::lists_dependencies(self.args) {
+            let discarded = folder.path().join("dependencies");
+            args.push(self.option("--dependency-file=", discarded.as_os_str().as_encoded_bytes()));
         }
         let linked = self.link(&args, Stdio::piped)?;
         if !linked.status.success() {

@@ -252,6 +252,19 @@ fn a_member_stays_when_its_only_reference_is_optimized_away() {
 }
 
 #[test]
+fn a_link_depends_on_the_inputs_that_it_was_given() {
+    let scratch = two_files();
+    scratch.run("graver cc -O2 -w -fcommon -flto -c first.c second.c; ar rc libsecond.a second.o");
+    for linker in ["bfd", "lld"] {
+        scratch.run(&format!("graver cc -flto -fuse-ld={linker} first.o -L. -lsecond -Wl,--dependency-file=link.d"));
+        assert!(!defines(&scratch, "a.out", "scale"));
+        let rules = scratch.run("cat link.d");
+        assert_contains(&rules, "libsecond.a");
+        assert!(!rules.contains("whole-program"), "{rules}");
+    }
+}
+
+#[test]
 fn changed_objects_and_special_links_keep_their_meaning() {
     let scratch = Scratch::new()
         .with("main.c", "int value(void); int main(void) { return value(); }")
