@@ -10,9 +10,9 @@ use crate::{Result, error};
 
 /// With these, it matters which object a definition or a reference is in, or the output is not a whole program.
 #[rustfmt::skip]
-const OBSTACLES: [&str; 14] = [
+const OBSTACLES: [&str; 16] = [
     "r", "i", "Ur", "relocatable", "wrap", "defsym", "T", "script", "dT", "default-script", "R", "just-symbols",
-    "exclude-libs", "section-ordering-file",
+    "exclude-libs", "section-ordering-file", "allow-multiple-definition", "zmuldefs",
 ];
 
 /// An input that holds some of the modules.
@@ -33,7 +33,9 @@ pub fn linker_words(args: &[OsString]) -> impl Iterator<Item = &[u8]> {
 pub fn check(args: &[OsString]) -> Result {
     for word in linker_words(args).map(String::from_utf8_lossy) {
         let option = word.trim_start_matches('-').split('=').next().filter(|_| word.starts_with('-'));
-        if option.is_some_and(|name| OBSTACLES.contains(&name) || name.starts_with('T')) || word.starts_with('@') {
+        let is_obstacle = option.is_some_and(|name| OBSTACLES.contains(&name) || name.starts_with('T'));
+        // `muldefs` is the value of `-z`.
+        if is_obstacle || word == "muldefs" || word.starts_with('@') {
             return Err(error(ErrorKind::Unsupported, format!("the linker is given `{word}`")));
         }
     }

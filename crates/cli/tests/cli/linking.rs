@@ -264,6 +264,27 @@ fn a_link_depends_on_the_inputs_that_it_was_given() {
     }
 }
 
+/// Each `value` returns the digit in its file's name, and `main` calls it through `relay`.
+fn rival_definitions() -> Scratch {
+    let scratch = Scratch::new()
+        .with("main.c", "int relay(void); int main(void) { return relay(); }")
+        .with("relay.c", "int value(void); int relay(void) { return value(); }")
+        .with("native1.c", "int value(void) { return 1; }")
+        .with("native2.c", "int value(void) { return 2; }")
+        .with("fat3.c", "int value(void) { return 3; }")
+        .with("weak4.c", "__attribute__((weak)) int value(void) { return 4; }");
+    scratch.run("gcc -c native1.c native2.c; graver cc -O2 -flto -c main.c relay.c fat3.c weak4.c");
+    scratch
+}
+
+#[test]
+fn the_first_of_multiple_definitions_prevails() {
+    let scratch = rival_definitions();
+    for option in ["-z,muldefs", "-zmuldefs", "--allow-multiple-definition"] {
+        scratch.fail(1, &format!("graver cc -flto native1.o main.o relay.o fat3.o -Wl,{option} || exit 9; ./a.out"));
+    }
+}
+
 #[test]
 fn changed_objects_and_special_links_keep_their_meaning() {
     let scratch = Scratch::new()
