@@ -62,29 +62,44 @@ pub fn output(args: &[OsString]) -> &Path {
     position.and_then(|position| args.get(position + 1)).map_or("a.out".as_ref(), Path::new)
 }
 
-/// The arguments with `object` in the place of the first input that is replaced.
-pub fn rewrite(args: &[OsString], replacements: &[Replacement], object: &Path) -> Result<Vec<OsString>> {
-    let mut is_found = vec![false; replacements.len()];
-    let mut unplaced = Some(object);
-    let mut rewritten = Vec::new();
+/// Each argument with its value, and the position among `files` of the one that it names.
+fn identify<'a>(args: &'a [OsString], files: &[&LinkedFile]) -> Vec<(&'a [OsString], Option<usize>)> {
+    let mut identified = Vec::new();
     let mut rest = args;
     while let [first, later @ ..] = rest {
         let (length, position) = match (first.as_encoded_bytes(), later.first()) {
             (b"-o", Some(_)) => (2, None),
-            (b"-l", Some(name)) => (2, find_library(name.as_encoded_bytes(), replacements)),
-            ([b'-', b'l', name @ ..], _) => (1, find_library(name, replacements)),
+            (b"-l", Some(name)) => (2, find_library(name.as_encoded_bytes(), files)),
+            ([b'-', b'l', name @ ..], _) => (1, find_library(name, files)),
             ([b'-', ..], _) => (1, None),
-            _ => (1, find_path(first, replacements)),
+            _ => (1, find_path(first, files)),
         };
+        identified.push((&rest[..length], position));
+        rest = &rest[length..];
+    }
+    identified
+}
+
+/// The positions among `files` of those that the command line names, as often as it does and in its order.
+pub fn order(args: &[OsString], files: &[&LinkedFile]) -> Vec<usize> {
+    identify(args, files).into_iter().filter_map(|(_, position)| position).collect()
+}
+
+/// The arguments with `object` in the place of the first input that is replaced.
+pub fn rewrite(args: &[OsString], replacements: &[Replacement], object: &Path) -> Result<Vec<OsString>> {
+    let files: Vec<&LinkedFile> = replacements.iter().map(|it| it.file).collect();
+    let mut is_found = vec![false; replacements.len()];
+    let mut unplaced = Some(object);
+    let mut rewritten = Vec::new();
+    for (words, position) in identify(args, &files) {
         match position {
             Some(position) => {
                 is_found[position] = true;
                 rewritten.extend(unplaced.take().map(OsString::from));
                 rewritten.extend(replacements[position].remainder.as_ref().map(OsString::from));
             }
-            None => rewritten.extend_from_slice(&rest[..length]),
+            None => rewritten.extend_from_slice(words),
         }
-        rest = &rest[length..];
     }
     match is_found.iter().position(|&is_found| !is_found) {
         Some(position) => {
@@ -95,14 +110,14 @@ pub fn rewrite(args: &[OsString], replacements: &[Replacement], object: &Path) -
     }
 }
 
-fn find_path(path: &OsStr, replacements: &[Replacement]) -> Option<usize> {
+fn find_path(path: &OsStr, files: &[&LinkedFile]) -> Option<usize> {
     let path = Path::new(path).canonicalize().ok()?;
-    replacements.iter().position(|it| it.file.path == path)
+    files.iter().position(|file| file.path == path)
 }
 
 /// `None` also if several archives have the name.
-fn find_library(name: &[u8], replacements: &[Replacement]) -> Option<usize> {
+fn find_library(name: &[u8], files: &[&LinkedFile]) -> Option<usize> {
     let file_name = name.strip_prefix(b":").map_or([b"lib", name, b".a"].concat(), Vec::from);
-    let has_name = |it: &Replacement| it.file.file_name.as_os_str().as_encoded_bytes() == file_name;
-    replacements.iter().position(has_name).filter(|&first| replacements.iter().rposition(has_name) == Some(first))
+    let has_name = |file: &&LinkedFile| file.file_name.as_os_str().as_encoded_bytes() == file_name;
+    files.iter().position(has_name).filter(|&first| files.iter().rposition(has_name) == Some(first))
 }

@@ -1,6 +1,6 @@
 //! The files that a linker has read: the fat objects among them, and the names that all else uses.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -31,7 +31,8 @@ pub struct Container<'a> {
 #[derive(Default)]
 pub struct NativeNames<'a> {
     pub mentioned: HashSet<&'a [u8]>,
-    pub weakly_defined: HashSet<&'a [u8]>,
+    /// The definitions that beat a weak one only by their place among the inputs: weak ones, and those in archives.
+    pub rivals: HashSet<&'a [u8]>,
 }
 
 /// The inputs of a link, by what becomes of them.
@@ -43,6 +44,13 @@ pub struct Sorted<'a> {
     pub plain: Vec<&'a [u8]>,
     /// Other members of archives, which it takes only for a symbol.
     pub archived: Vec<&'a [u8]>,
+}
+
+/// The members of one input, by what becomes of them.
+pub struct Parts<'a> {
+    pub is_archive: bool,
+    pub replaced: Vec<&'a [u8]>,
+    pub kept: Vec<&'a [u8]>,
 }
 
 /// The global symbols of an object. Any other file has none.
@@ -101,7 +109,7 @@ pub fn fat_module<'a>(member: &'a Member) -> Option<FatModule<'a>> {
 
 impl<'a> NativeNames<'a> {
     /// What a shared library uses is left out, since the linker exports that.
-    pub fn add(&mut self, member: &'a Member) -> Result {
+    pub fn add(&mut self, member: &'a Member, is_archived: bool) -> Result {
         if graver_llvm::is_bitcode(&member.bytes) {
             return Err(error(ErrorKind::Unsupported, format!("`{}` is bitcode for LLVM's linker", member.name)));
         }
@@ -114,8 +122,8 @@ impl<'a> NativeNames<'a> {
             let versioned = symbol.name_bytes().unwrap_or_default();
             let name = versioned.split(|&byte| byte == b'@').next().unwrap_or_default();
             self.mentioned.insert(name);
-            if symbol.is_weak() && !symbol.is_undefined() {
-                self.weakly_defined.insert(name);
+            if (is_archived || symbol.is_weak()) && !symbol.is_undefined() {
+                self.rivals.insert(name);
             }
         }
         Ok(())
@@ -158,4 +166,43 @@ impl<'a> Sorted<'a> {
         }
         lost
     }
+}
+
+/// A symbol that the second link may take from another input than the first did. `order` is that of the command line.
+///
+/// GNU ld searches an archive only for what the inputs before it need. The whole program stands in the place of its first
+/// object, so it searches archives that a later object did not.
+pub fn contested_reference<'a>(inputs: &[Parts<'a>], order: &[usize]) -> Option<&'a [u8]> {
+    let last_replaced = order.iter().rposition(|&input| !inputs[input].replaced.is_empty())?;
+    // Both map a name to the first archive that defines it.
+    let mut offered: HashMap<&[u8], usize> = HashMap::new();
+    let mut passed_over: HashMap<&[u8], usize> = HashMap::new();
+    for &input in &order[..=last_replaced] {
+        let parts = &inputs[input];
+        for name in parts.replaced.iter().flat_map(|&bytes| Globals::of(bytes).needed) {
+            if let Some(&archive) = offered.get(name) {
+                passed_over.insert(name, archive);
+            }
+        }
+        if parts.is_archive {
+            for name in parts.kept.iter().flat_map(|&bytes| definitions(bytes)) {
+                offered.entry(name).or_insert(input);
+            }
+        }
+    }
+    if passed_over.is_empty() {
+        return None;
+    }
+    inputs.iter().enumerate().find_map(|(input, parts)| {
+        let mut defined = parts.kept.iter().flat_map(|&bytes| definitions(bytes));
+        defined.find(|&name| passed_over.get(name).is_some_and(|&archive| archive != input))
+    })
+}
+
+/// What an object or a shared library defines for others.
+fn definitions(bytes: &[u8]) -> Vec<&[u8]> {
+    let Ok(file) = object::File::parse(bytes) else { return Vec::new() };
+    let symbols = file.symbols().chain(file.dynamic_symbols());
+    let defined = symbols.filter(|symbol| symbol.is_global() && !symbol.is_undefined());
+    defined.filter_map(|symbol| symbol.name_bytes().ok()).collect()
 }

@@ -14,15 +14,16 @@ use std::io::Write;
 use std::path::Path;
 use std::process::{ExitStatus, Output, Stdio};
 
-use graver_driver::{ErrorKind, Input, Session, Settings, Source};
+use graver_driver::{Error, ErrorKind, Input, Session, Settings, Source};
 use object::{Object, ObjectSymbol};
 
 use self::command::Replacement;
 use self::fat_object::{Digest, FatModule};
 pub use self::fat_object::{Recipe, embed};
-use self::inputs::{Container, NativeNames, Sorted};
+use self::inputs::{Container, LinkedFile, NativeNames, Parts, Sorted};
+use crate::archive::{self, Member};
 use crate::files::{self, InputFile};
-use crate::{Result, archive, cannot_run, error, response_files, say};
+use crate::{Result, cannot_run, error, response_files, say};
 
 /// The linker refers to these by itself.
 const ENTRY_POINTS: [&str; 3] = ["_start", "_init", "_fini"];
@@ -103,25 +104,30 @@ impl WholeProgramLink<'_> {
         let is_listed: HashSet<&Digest> = listed.iter().collect();
         let mut native = NativeNames::default();
         let mut sorted = Sorted::default();
+        let mut parts = Vec::new();
         let mut replacements = Vec::new();
         let mut ids = ids.into_iter();
         for (number, container) in containers.iter().enumerate() {
-            let mut remainder = Vec::new();
+            let mut replaced = Vec::new();
+            let mut remainder: Vec<&Member> = Vec::new();
             for (member, id) in container.members.iter().zip(&mut ids) {
                 match id {
                     Some(id) if is_chosen.contains(&id) => {
-                        sorted.replaced.push(&*member.bytes);
+                        replaced.push(&*member.bytes);
                         continue;
                     }
                     Some(id) if container.is_archive && !is_listed.contains(&id) => {}
                     _ => {
-                        native.add(member)?;
+                        native.add(member, container.is_archive)?;
                         let kind = if container.is_archive { &mut sorted.archived } else { &mut sorted.plain };
                         kind.push(&*member.bytes);
                     }
                 }
                 remainder.push(member);
             }
+            sorted.replaced.extend_from_slice(&replaced);
+            let kept = remainder.iter().map(|&member| &*member.bytes).collect();
+            parts.push(Parts { is_archive: container.is_archive, replaced, kept });
             if remainder.len() < container.members.len() {
                 let path = container.is_archive.then(|| folder.path().join(format!("{number}.a")));
                 if let Some(path) = &path {
@@ -129,6 +135,10 @@ impl WholeProgramLink<'_> {
                 }
                 replacements.push(Replacement { file: container.file, remainder: path });
             }
+        }
+        let order = command::order(self.args, &files.iter().collect::<Vec<&LinkedFile>>());
+        if let Some(name) = inputs::contested_reference(&parts, &order) {
+            return Err(depends_on_order(name));
         }
         let object = folder.path().join("whole-program.o");
         let mut args = command::rewrite(self.args, &replacements, &object)?;
@@ -161,12 +171,8 @@ impl WholeProgramLink<'_> {
         let sources: Vec<Source> = chosen.iter().map(|it| Source { name: it.name, bytes: it.module.bitcode }).collect();
         let mut unit = graver_driver::link_sources(&sources)?;
         let mut definitions = unit.module.symbols.values().filter(|it| it.is_defined() && it.linkage.is_interposable());
-        if let Some(rival) = definitions.find(|symbol| native.weakly_defined.contains(&*symbol.name)) {
-            let name = rival.name.escape_ascii();
-            return Err(error(
-                ErrorKind::Unsupported,
-                format!("the order of its inputs decides which `{name}` it gets"),
-            ));
+        if let Some(rival) = definitions.find(|symbol| native.rivals.contains(&*symbol.name)) {
+            return Err(depends_on_order(&rival.name));
         }
         graver_ir::internalize(&mut unit.module, &unit.bodies, |name| native.mentioned.contains(name));
 
@@ -183,6 +189,10 @@ impl WholeProgramLink<'_> {
         let compiled = Session::new(settings).compile(Input::Unit(unit));
         compiled.and_then(|compiled| compiled.to_object()).map_err(|failure| failure.locate_among(&sources))
     }
+}
+
+fn depends_on_order(name: &[u8]) -> Error {
+    error(ErrorKind::Unsupported, format!("the order of its inputs decides which `{}` it gets", name.escape_ascii()))
 }
 
 /// A symbol may have the name of a file, but then has no dot or slash.

@@ -286,6 +286,23 @@ fn the_first_of_multiple_definitions_prevails() {
 }
 
 #[test]
+fn archives_give_what_they_would_to_the_objects_in_their_places() {
+    let scratch = rival_definitions();
+    scratch.run("ar rc lib1.a native1.o; ar rc lib2.a native2.o; gcc -shared -fPIC native2.c -o shared2.so");
+    for (inputs, status) in [
+        ("main.o -L. -l1 relay.o -l2", 2),
+        ("main.o lib1.a relay.o ./shared2.so", 2),
+        ("main.o relay.o lib1.a weak4.o", 1),
+    ] {
+        let printed = scratch.fail(status, &format!("graver cc -flto {inputs}; ./a.out"));
+        assert_contains(&printed, "the order of its inputs decides which `value` it gets");
+    }
+    // With one definition, the order doesn't matter.
+    assert_eq!(scratch.fail(1, "graver cc -flto main.o lib1.a relay.o lib1.a; ./a.out"), "");
+    assert!(!defines(&scratch, "a.out", "relay"));
+}
+
+#[test]
 fn changed_objects_and_special_links_keep_their_meaning() {
     let scratch = Scratch::new()
         .with("main.c", "int value(void); int main(void) { return value(); }")
