@@ -50,6 +50,9 @@ enum Part {
 
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
+    if let Some(rule) = &arguments.rule {
+        ensure!(arguments.lines().next().is_some(), "there is no pattern for a rule `{rule}`");
+    }
     let parts = if arguments.parts.is_empty() { Part::value_variants() } else { &arguments.parts };
     let mut is_refuted = false;
     for part in parts {
