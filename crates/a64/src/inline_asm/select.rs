@@ -134,7 +134,7 @@ impl Lowering<'_, '_> {
         }
         let is_integer_input = representation(ty).class == Class::General && !request.is_output;
         let bits = if is_integer_input { f.const_bits(value) } else { None };
-        let symbol = if request.is_output { None } else { f.as_symbol(value) };
+        let symbol = if request.is_output { None } else { request.symbol(f) };
         let lowest_free =
             |last: u8| Some(Choice::Register(Class::Vector, Some((RegSet::span(v(0), v(last)) - taken).first()?)));
         Some(match (code, bits, symbol) {

@@ -1,6 +1,6 @@
 //! Which registers and constants an instruction gets, where inline assembly, features or a convention decide that.
 
-use crate::machine::AARCH64;
+use crate::machine::{AARCH64, TARGETS};
 use crate::{LEVELS, Scratch, assert_contains};
 
 /// As with clang, a narrow constant has no sign for a code whose field has none.
@@ -67,4 +67,21 @@ fn a_tail_call_keeps_what_preserve_most_promises() {
         declare preserve_mostcc void @callee({doubles}, double, double)"
     );
     assert_contains(&Scratch::new().with("a.ll", module).fail(1, "graver compile a.ll"), "arguments on the stack");
+}
+
+#[test]
+fn a_constant_address_may_be_an_integer() {
+    let source = r#"static int numbers[4];
+    extern char *const addresses[2];
+    int main(void) {
+        asm volatile(".pushsection .data\n .balign 8\n .globl addresses\n addresses: .quad %c0, %c1\n .popsection"
+                     :: "i"((long)&numbers[1]), "i"((long)numbers + 2));
+        return addresses[0] != (char *)&numbers[1] || addresses[1] != (char *)numbers + 2;
+    }"#;
+    let scratch = Scratch::new().with("a.c", source);
+    for target in TARGETS {
+        for level in LEVELS {
+            scratch.build_and_run(target, &format!("{level} a.c"));
+        }
+    }
 }

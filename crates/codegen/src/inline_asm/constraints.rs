@@ -1,6 +1,6 @@
 //! Reads a constraint string, and matches it with the arguments and the results of its statement.
 
-use graver_ir::{Diagnostic, Function, Type, Value};
+use graver_ir::{Diagnostic, Function, Op, SymbolId, Type, Value};
 
 /// What the statement asks for one of the template's operands.
 #[derive(Clone, Debug)]
@@ -29,6 +29,17 @@ impl OperandRequest<'_> {
     /// Whether it is an output that nobody reads, as Rust writes for each register that a statement overwrites.
     pub fn is_discarded(&self, f: &Function) -> bool {
         self.is_output && !self.is_indirect && self.tied.is_none() && !f.has_uses(self.value)
+    }
+
+    /// The symbol and the offset, if the value is a constant address, as a pointer or as an integer.
+    pub fn symbol(&self, f: &Function) -> Option<(SymbolId, i32)> {
+        let (base, addend) = match f.op(self.value) {
+            Op::Add => (f.operand(self.value, 0), f.const_signed(f.operand(self.value, 1))?),
+            _ => (self.value, 0),
+        };
+        let pointer = if f.op(base) == Op::PtrToInt { f.operand(base, 0) } else { base };
+        let (symbol, offset) = f.as_symbol(pointer)?;
+        Some((symbol, offset.checked_add(i32::try_from(addend).ok()?)?))
     }
 
     /// Completes "inline assembly …", for an operand that has no place.

@@ -177,7 +177,7 @@ impl<'a> Lowering<'_, 'a, '_> {
         let is_plain_input = !request.is_output && !request.is_indirect;
         let is_integer_input = is_plain_input && representation(ty).class == Class::General;
         let number = if is_integer_input { f.const_signed(value) } else { None };
-        let is_symbol = is_plain_input && f.as_symbol(value).is_some();
+        let is_symbol = is_plain_input && request.symbol(f).is_some();
         let choice = match code {
             ConstraintCode::Number(least, most) => {
                 let readings = [number?, f.const_bits(value)? as i64];
@@ -318,7 +318,7 @@ impl<'a> Lowering<'_, 'a, '_> {
             let output = request.tied_output();
             let mut input = match choice {
                 Choice::Constant => {
-                    let symbol = self.f.as_symbol(value).map(|(symbol, offset)| AsmArgument::Symbol(symbol, offset));
+                    let symbol = request.symbol(self.f).map(|(symbol, offset)| AsmArgument::Symbol(symbol, offset));
                     let bits = if ty == Type::I1 {
                         self.f.const_bits(value).map(|bit| bit as i64)
                     } else {
