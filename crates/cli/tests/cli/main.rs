@@ -19,6 +19,7 @@ mod machine;
 mod managed;
 mod nests;
 mod objects;
+mod operands;
 mod optimizer;
 mod options;
 mod profiles;
