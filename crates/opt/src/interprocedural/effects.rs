@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use crate::analysis::pointer::{PointerWalker, UseKind, UseLimits, underlying_objects};
 use crate::edit::{call_fits, cut_block_at, direct_calls};
+use crate::object_size::stated_size;
 use crate::{Context, Pass};
 
 const USE_LIMITS: UseLimits = UseLimits { uses: 200, merges: 200 };
@@ -163,7 +164,8 @@ impl Pass for AnnotateCalls {
                 && !f.call_site(call).attrs.contains(FnAttrs::MUST_TAIL)
                 && cx.rewrites.allow()
             {
-                self.annotate(f, call, callee, effects);
+                let is_allocation = stated_size(cx.module, f, call).is_some();
+                self.annotate(f, call, callee, effects, is_allocation);
             }
         }
         self.calls = calls;
@@ -171,7 +173,8 @@ impl Pass for AnnotateCalls {
 }
 
 impl AnnotateCalls {
-    fn annotate(&mut self, f: &mut Function, call: Value, callee: &Function, effects: &Effects) {
+    /// The arguments of an allocation give its size, even if the callee ignores them.
+    fn annotate(&mut self, f: &mut Function, call: Value, callee: &Function, effects: &Effects, is_allocation: bool) {
         f.call_site_mut(call).attrs |= effects.attrs;
         self.args.clear();
         for (index, &flags) in effects.params.iter().enumerate() {
@@ -179,7 +182,7 @@ impl AnnotateCalls {
             let arg = f.call_args(call)[index];
             let is_unused = index < 64 && effects.unused_params >> index & 1 != 0;
             let declared = callee.signature.params[index].attrs;
-            if is_unused && declared == ParamAttrs::default() && attrs == declared {
+            if is_unused && !is_allocation && declared == ParamAttrs::default() && attrs == declared {
                 let nothing = f.undef(f.ty(arg));
                 f.set_operand(call, index + 1, nothing);
             }

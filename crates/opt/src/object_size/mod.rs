@@ -11,6 +11,7 @@ mod origins;
 use graver_ir::{Function, Module, Op, Value, low_mask};
 
 use self::bounds::Limits;
+pub(crate) use self::origins::stated_size;
 use crate::{Context, Pass};
 
 /// How many values one question may visit, and operands of each. This also bounds the depth of the recursion.

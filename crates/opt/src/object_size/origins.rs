@@ -38,6 +38,12 @@ impl SizedOrigin {
     }
 }
 
+/// Which arguments give the size of a call's result, if the call or its callee says so.
+pub(crate) fn stated_size(module: &Module, f: &Function, call: Value) -> Option<AllocSize> {
+    let declared = || module.symbols[f.callee(call)?].as_function()?.options.alloc_size;
+    f.call_site(call).alloc_size.or_else(declared)
+}
+
 /// What a `Select` or a `Phi` chooses among. `None` if that is too much for each question to look at.
 pub(super) fn alternatives(f: &Function, choice: Value) -> Option<&[Value]> {
     let all = &f.operands(choice)[usize::from(f.op(choice) == Op::Select)..];
@@ -99,8 +105,7 @@ impl Tracer<'_> {
     }
 
     fn result(&self, f: &Function, call: Value) -> Option<SizedOrigin> {
-        let declared = || self.module.symbols[f.callee(call)?].as_function()?.options.alloc_size;
-        if let Some(stated) = f.call_site(call).alloc_size.or_else(declared) {
+        if let Some(stated) = stated_size(self.module, f, call) {
             return allocation(f, call, stated);
         }
         let args = f.call_args(call);
