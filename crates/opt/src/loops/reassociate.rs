@@ -207,6 +207,8 @@ impl Regrouper<'_, '_> {
             && let Some(one) = f.float_constant(data.ty, 1.0)
             && self.rewrites.allow()
         {
+            // The reciprocal may be infinite where the quotient is not.
+            let data = data.with_flags(data.flags - Flags::NINF);
             let reciprocal = f.before(self.outside).node(data, &[one, divisor]);
             f.set_data(division, NodeData { op: Op::FMul, ..data });
             f.set_operand(division, 1, reciprocal);
