@@ -174,3 +174,17 @@ fn an_abandoned_frame_preserves_the_register_that_has_no_result() {
         assert_eq!(call(&jit.add(parse(&text)).unwrap(), "f", 77), 77, "{ty}");
     }
 }
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_float_from_the_runtime_displaces_no_integer() {
+    let text = r#"declare preserve_mostcc double @runtime()
+        define i64 @f(i64 %x) gc "graver" {
+          %kept = call i64 asm sideeffect "mov $1, $0", "={rax},r"(i64 %x)
+          call preserve_mostcc double @runtime()
+          ret i64 %kept
+        }"#;
+    let jit = new_jit();
+    jit.define("runtime", jit.runtime_call(|stack| give(stack, 5)).unwrap().address());
+    assert_eq!(call(&jit.add(parse(text)).unwrap(), "f", 77), 77);
+}

@@ -86,7 +86,7 @@ impl<'r> Stack<'r> {
     ///
     /// The code that gets the result must be able to use it: a reference must be null or an object's address, and no
     /// collection may move that object before the closure ends. A `PreserveMost` call that returns must have a
-    /// result, and on x86-64 an integer or a pointer: the register for those is written in any case.
+    /// result.
     pub unsafe fn set_result(&self, bits: u64) {
         self.activation.result.set(Some(bits));
     }

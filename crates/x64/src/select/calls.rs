@@ -4,7 +4,7 @@ use graver_codegen::{
     Area, CallLowering, CallPlan, Convention, Conventions, Extension, InstTraits, MachineOperand, OperandList, Reg,
     RegSet, RelocTarget, Remat, Selection, VReg, VariadicStyle,
 };
-use graver_ir::{FnAttrs, ParamAttrs, ParamFlags, RuntimeFn, Type, Value};
+use graver_ir::{CallConv, FnAttrs, ParamAttrs, ParamFlags, RuntimeFn, Type, Value};
 
 use super::Lowering;
 use super::casts::extension;
@@ -147,6 +147,10 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a, '_> {
         let mem = callee.and_then(|rm| rm.mem);
         let inst = Inst::Call { target, mem, is_untracked, popped: plan.popped, passes_wide_vectors };
         let mut preserved = plan.preserved;
+        if self.f.call_site(plan.call).conv == CallConv::PreserveMost && !plan.results.is_empty() {
+            // A call into a managed runtime doesn't know the type of its result, and writes both registers for one.
+            preserved = preserved - RAX;
+        }
         if !(preserved - GENERAL).is_empty() && self.has_wide_values() {
             // Only their low 16 bytes are sure to survive.
             preserved &= GENERAL;
