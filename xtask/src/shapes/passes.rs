@@ -92,23 +92,57 @@ pub fn suspensions(n: usize) -> [String; 2] {
         %v# = call i64 @mix(i64 #)
         %how# = call i8 @llvm.coro.suspend(token none, i1 false)
         switch i8 %how#, label %out [ i8 0, label %b^ i8 1, label %out ]";
-    let coroutine = format!(
+    let body = format!("br label %b0\n{}b{n}:\n{}", each(n, step), each(n, "call i64 @mix(i64 %v#)"));
+    let resumptions = each(n, "call void @llvm.coro.resume(ptr %frame) ; #");
+    [format!("%frame = call ptr @steps()\n{resumptions}ret i64 0\n"), coroutine("", &body)]
+}
+
+/// For the same. Each variable's lifetime starts long before the one suspension.
+pub fn coroutine_variables(n: usize) -> [String; 2] {
+    let step = "b#:
+        call void @llvm.lifetime.start.p0(ptr %a#)
+        %v# = call i64 @mix(i64 #)
+        store i64 %v#, ptr %a#
+        %is_odd# = trunc i64 %v# to i1
+        br i1 %is_odd#, label %odd#, label %b^
+        odd#:
+        call void @mix_from(ptr %a#)
+        br label %b^";
+    let body = format!(
+        "br label %b0\n{}b{n}:
+        %how = call i8 @llvm.coro.suspend(token none, i1 false)
+        switch i8 %how, label %out [ i8 0, label %resumed i8 1, label %out ]
+        resumed:\n",
+        each(n, step)
+    );
+    ["%frame = call ptr @steps()\nret i64 0\n".to_owned(), coroutine(&each(n, "%a# = alloca i64"), &body)]
+}
+
+/// `@steps`, whose body leaves by the block `%out`.
+fn coroutine(variables: &str, body: &str) -> String {
+    format!(
         "declare ptr @malloc(i64)
         define internal ptr @steps() presplitcoroutine {{
-        %id = call token @llvm.coro.id(i32 0, ptr null, ptr null, ptr null)
+        {variables}%id = call token @llvm.coro.id(i32 0, ptr null, ptr null, ptr null)
         %size = call i64 @llvm.coro.size.i64()
         %memory = call ptr @malloc(i64 %size)
         %frame = call ptr @llvm.coro.begin(token %id, ptr %memory)
-        br label %b0\n{}b{n}:\n{}br label %out
+        {body}br label %out
         out:
         call void @llvm.coro.end(ptr %frame, i1 false, token none)
-        ret ptr %frame\n}}\n",
-        each(n, step),
-        each(n, "call i64 @mix(i64 %v#)")
-    );
-    let resumptions = each(n, "call void @llvm.coro.resume(ptr %frame) ; #");
-    [format!("%frame = call ptr @steps()\n{resumptions}ret i64 0\n"), coroutine]
+        ret ptr %frame\n}}\n"
+    )
 }
+
+/// For a function `!3`, whose one place is `!4`.
+const DEBUG_INFO: &str = r#"!llvm.dbg.cu = !{!0}
+    !llvm.module.flags = !{!2}
+    !0 = distinct !DICompileUnit(language: DW_LANG_C11, file: !1, emissionKind: FullDebug)
+    !1 = !DIFile(filename: "a.c", directory: "/")
+    !2 = !{i32 2, !"Debug Info Version", i32 3}
+    !3 = distinct !DISubprogram(name: "described", file: !1, line: 1, spFlags: DISPFlagDefinition, unit: !0)
+    !4 = !DILocation(line: 1, scope: !3)
+    !5 = !DIBasicType(name: "long", size: 64, encoding: DW_ATE_signed)"#;
 
 /// For the locations of variables, all of which are in scope in all blocks.
 pub fn debug_variables(n: usize) -> [String; 2] {
@@ -131,17 +165,28 @@ pub fn debug_variables(n: usize) -> [String; 2] {
         {steps}b{n}:
         {end}ret void
         }}
-        !llvm.dbg.cu = !{{!0}}
-        !llvm.module.flags = !{{!2}}
-        !0 = distinct !DICompileUnit(language: DW_LANG_C11, file: !1, emissionKind: FullDebug)
-        !1 = !DIFile(filename: "a.c", directory: "/")
-        !2 = !{{i32 2, !"Debug Info Version", i32 3}}
-        !3 = distinct !DISubprogram(name: "described", file: !1, line: 1, spFlags: DISPFlagDefinition, unit: !0)
-        !4 = !DILocation(line: 1, scope: !3)
-        !5 = !DIBasicType(name: "long", size: 64, encoding: DW_ATE_signed)
+        {DEBUG_INFO}
         {variables}"#
     );
     ["call void @described()\nret i64 0\n".to_owned(), others]
+}
+
+/// For the same, where each statement spills a value that is then the argument of a call.
+pub fn described_spills(n: usize) -> [String; 2] {
+    let step = "%sum# = add i64 %v#, #, !dbg !4
+        %inner# = call i64 @mix(i64 #), !dbg !4
+        call i64 @mix(i64 %sum#), !dbg !4
+        %v^ = call i64 @mix(i64 %inner#), !dbg !4";
+    let steps = each(n, step);
+    let others = format!(
+        r#"define void @described(i64 %v0) noinline !dbg !3 {{
+        #dbg_value(i64 %v0, !6, !DIExpression(), !4)
+        {steps}ret void
+        }}
+        {DEBUG_INFO}
+        !6 = !DILocalVariable(name: "first", arg: 1, scope: !3, file: !1, line: 1, type: !5)"#
+    );
+    ["call void @described(i64 %x)\nret i64 0\n".to_owned(), others]
 }
 
 /// For jump threading.
@@ -264,5 +309,21 @@ pub fn chain_after_a_wide_phi(n: usize) -> [String; 2] {
     let chain = each(n, "%m# = mul i64 %v#, #3\n%v^ = xor i64 %m#, ^");
     alone(format!(
         "switch i64 %x, label %join [\n{cases}]\n{arms}join:\n%v0 = phi i64 [ 1, %entry ], {incoming}\n{chain}ret i64 %v{n}\n"
+    ))
+}
+
+/// For object sizes: each question is about an offset from one wide phi. Any answer is above the bound that it meets.
+pub fn size_questions(n: usize) -> [String; 2] {
+    let cases = each(n, "i64 #001, label %b#");
+    let arms = each(n, "b#:\ncall i64 @mix(i64 #)\nbr label %join");
+    let incoming = list(n, "[ getelementptr (i8, ptr @memory, i64 8), %b# ]");
+    let question = "%p# = getelementptr i8, ptr %chosen, i64 16
+        %size# = call i64 @llvm.objectsize.i64.p0(ptr %p#, i1 false, i1 true, i1 false)
+        %bounded# = call i64 @llvm.umin.i64(i64 %size#, i64 8)
+        call i64 @mix(i64 %bounded#)";
+    let questions = each(n, question);
+    alone(format!(
+        "switch i64 %x, label %join [\n{cases}]\n{arms}join:
+        %chosen = phi ptr [ @memory, %entry ], {incoming}\n{questions}ret i64 0\n"
     ))
 }

@@ -43,8 +43,16 @@ fn optimizing_takes_near_linear_work() {
 
 #[test]
 fn counting_without_optimizing_takes_near_linear_work() {
-    let shapes =
-        ["many_live", "state_machine", "computed_goto", "irreducible", "cleanups", "debug_variables"].map(named);
+    let shapes = [
+        "many_live",
+        "state_machine",
+        "computed_goto",
+        "irreducible",
+        "cleanups",
+        "debug_variables",
+        "described_spills",
+    ]
+    .map(named);
     assert_near_linear(shapes, "-O0 --profile-generate=counts --target aarch64-linux-gnu");
 }
 
