@@ -194,7 +194,9 @@ impl Machine<'_> {
 
     fn check_origin(&mut self, pointer: Value, address: u64, size: u64, direction: Direction) -> Result<(), Stop> {
         self.check_scopes(address, size, direction)?;
-        self.provenance.check_access(self.origin(pointer), address, size, direction)
+        let origin = self.origin(pointer);
+        self.check_effects(origin, address, size, direction)?;
+        self.provenance.check_access(origin, address, size, direction)
     }
 
     /// Does what a lifetime marker does: either kind discards the contents.

@@ -3,6 +3,7 @@
 use graver_eval::Datum;
 use graver_ir::{Align, EntityRef, FnAttrs, Function, Param, ParamAttrs, ParamFlags, Type, Value};
 
+use crate::effects::AllowedEffects;
 use crate::machine::CallFrame;
 use crate::memory::{Byte, Memory, bytes_of};
 use crate::provenance::{Direction, Origin};
@@ -79,7 +80,7 @@ impl<'a> Machine<'a> {
                     Some(body) => {
                         let passed = args.into_iter().zip(arg_attrs).zip(f.call_args(node));
                         let argument = |((datum, attrs), &value)| Argument { datum, attrs, origin: self.origin(value) };
-                        return self.enter(body, passed.map(argument).collect());
+                        return self.enter(body, passed.map(argument).collect(), site.attrs);
                     }
                     None => &program.module.symbols[symbol].name,
                 },
@@ -114,7 +115,7 @@ impl<'a> Machine<'a> {
     }
 
     /// Pushes a frame.
-    pub(crate) fn enter(&mut self, f: &'a Function, args: Vec<Argument>) -> Result<(), Stop> {
+    pub(crate) fn enter(&mut self, f: &'a Function, args: Vec<Argument>, site_attrs: FnAttrs) -> Result<(), Stop> {
         if self.frames.len() == MAX_DEPTH {
             return Err(Stop::Limit);
         }
@@ -123,12 +124,15 @@ impl<'a> Machine<'a> {
         if args.len() < named || !args.iter().zip(&f.signature.params).all(has_its_type) {
             return Err(Stop::Undefined("an argument of the wrong type"));
         }
+        let older_objects_end = self.memory.objects_end();
+        let outer_promises = self.provenance.depth();
         self.frames.push(CallFrame {
             f,
             node: f.first_node(Function::ENTRY).expect("a terminator"),
             values: vec![Datum::default(); f.value_count()],
             origins: vec![Origin::Unrelated; f.value_count()],
-            outer_promises: self.provenance.depth(),
+            outer_promises,
+            allowed_effects: None,
             scopes: Default::default(),
             jump_targets: Vec::new(),
             stack: Vec::new(),
@@ -147,15 +151,26 @@ impl<'a> Machine<'a> {
         if f.signature.is_variadic {
             self.frame().varargs = self.push_varargs(&args[named..])?;
         }
-        for ((&value, param), arg) in f.params().iter().zip(&f.signature.params).zip(&args) {
-            self.frame().origins[value.index()] = self.bind_param(param.attrs, &arg.datum, arg.origin);
+        let trusts_calls = self.program.has_operations;
+        let mut attrs = if trusts_calls { FnAttrs::empty() } else { f.attrs | site_attrs };
+        if f.signature.is_variadic {
+            // Unnamed arguments are not followed.
+            attrs -= FnAttrs::ARG_MEMORY_ONLY;
         }
+        for ((&value, param), arg) in f.params().iter().zip(&f.signature.params).zip(&args) {
+            let site_flags = if trusts_calls { ParamFlags::empty() } else { arg.attrs.flags & ParamFlags::READ_ONLY };
+            let flags = param.attrs.flags | site_flags;
+            self.frame().origins[value.index()] = self.bind_param(flags, attrs, &arg.datum, arg.origin);
+        }
+        let params = outer_promises..self.provenance.depth();
+        self.frame().allowed_effects = AllowedEffects::new(attrs, older_objects_end, params);
         Ok(())
     }
 
     fn copy_of_pointee(&mut self, arg: &Argument, attrs: ParamAttrs) -> Result<Vec<Byte>, Stop> {
         let address = definite(&arg.datum)?;
         let bytes = self.memory.read(address, attrs.bytes.into())?.to_vec();
+        self.check_effects(arg.origin, address, attrs.bytes.into(), Direction::Read)?;
         self.provenance.check_access(arg.origin, address, attrs.bytes.into(), Direction::Read)?;
         Ok(bytes)
     }

@@ -4,13 +4,14 @@
 //! function before and after a pass on the same generated inputs, and reports any behaviour that is new.
 //!
 //! Pointers are plain addresses, objects lie far apart, and there is one thread. What passes rely on is checked:
-//! lifetimes, `noalias` and `readonly` parameters, alias scopes, and the types of type-based aliasing.
+//! lifetimes, `noalias` and `readonly` parameters, `memory(...)`, alias scopes, and the types of type-based aliasing.
 //!
 //! This crate is internal to graver and makes no promise of stability.
 
 mod access;
 mod alias_types;
 mod calls;
+mod effects;
 mod exceptions;
 mod inputs;
 mod library;

@@ -5,7 +5,8 @@ use graver_ir::{Align, NodeData, Op, Props, Type};
 use smallvec::SmallVec;
 
 use crate::access::overlap;
-use crate::memory::Memory;
+use crate::memory::{Byte, Memory};
+use crate::provenance::{Direction, Origin};
 use crate::{ExternalCall, Machine, Stop, definite};
 
 /// The only mappings that are built in: `PROT_READ | PROT_WRITE`, and `MAP_PRIVATE | MAP_ANONYMOUS`.
@@ -21,38 +22,39 @@ impl Machine<'_> {
         let result = match (name, call.args.len()) {
             ("memcpy", 3) if overlap(arg(0)?, arg(1)?, arg(2)?) => return Err(Stop::Undefined("overlapping `memcpy`")),
             ("memcpy" | "memmove", 3) => {
-                self.memory.copy(arg(0)?, arg(1)?, arg(2)?)?;
+                self.copy_bytes(arg(0)?, arg(1)?, arg(2)?)?;
                 arg(0)?
             }
             ("memset", 3) => {
                 let byte = call.args[1].to_u64().map(|byte| byte as u8);
                 self.memory.fill(arg(0)?, byte, arg(2)?)?;
+                self.check_library_access(arg(0)?, arg(2)?, Direction::Write)?;
                 arg(0)?
             }
             ("memcmp" | "bcmp", 3) => {
-                let left = self.memory.read(arg(0)?, arg(2)?)?;
-                let right = self.memory.read(arg(1)?, arg(2)?)?;
+                let left = self.read_bytes(arg(0)?, arg(2)?)?;
+                let right = self.read_bytes(arg(1)?, arg(2)?)?;
                 if left.contains(&None) || right.contains(&None) {
                     return Ok(Some(call.results.iter().map(|&ty| Datum::poison(ty)).collect()));
                 }
-                let order = left.cmp(right) as i64;
+                let order = left.cmp(&right) as i64;
                 self.any_with_sign(order)
             }
             ("strcmp", 2) | ("strncmp", 3) => {
                 let limit = if name == "strncmp" { arg(2)? } else { u64::MAX };
-                let order = self.memory.string(arg(0)?, limit)?.cmp(&self.memory.string(arg(1)?, limit)?) as i64;
+                let order = self.read_string(arg(0)?, limit)?.cmp(&self.read_string(arg(1)?, limit)?) as i64;
                 self.any_with_sign(order)
             }
-            ("strlen", 1) => self.memory.string(arg(0)?, u64::MAX)?.len() as u64,
+            ("strlen", 1) => self.read_string(arg(0)?, u64::MAX)?.len() as u64,
             ("strcpy", 2) => {
-                let length = self.memory.string(arg(1)?, u64::MAX)?.len() as u64;
-                self.memory.copy(arg(0)?, arg(1)?, length + 1)?;
+                let length = self.read_string(arg(1)?, u64::MAX)?.len() as u64;
+                self.copy_bytes(arg(0)?, arg(1)?, length + 1)?;
                 arg(0)?
             }
             ("strchr", 2) => {
                 let start = arg(0)?;
                 let wanted = arg(1)? as u8;
-                let found = self.memory.string(start, u64::MAX)?.into_iter().chain([0]).position(|byte| byte == wanted);
+                let found = self.read_string(start, u64::MAX)?.into_iter().chain([0]).position(|byte| byte == wanted);
                 found.map_or(0, |offset| start + offset as u64)
             }
             ("malloc", 1) => self.allocate_on_heap(arg(0)?)?,
@@ -73,11 +75,35 @@ impl Machine<'_> {
             ("free", 1) if arg(0)? == 0 => 0,
             ("free", 1) => {
                 self.memory.free(arg(0)?)?;
+                self.check_library_access(arg(0)?, 1, Direction::Write)?;
                 0
             }
             _ => return arithmetic_named(name).map_or(Ok(None), |op| self.call_arithmetic(op, call)),
         };
         Ok(Some(call.results.iter().map(|&ty| Datum::new(ty, result)).collect()))
+    }
+
+    /// The call has exposed its arguments.
+    fn check_library_access(&mut self, address: u64, size: u64, direction: Direction) -> Result<(), Stop> {
+        self.check_effects(Origin::Exposed, address, size, direction)
+    }
+
+    fn read_bytes(&mut self, address: u64, size: u64) -> Result<Vec<Byte>, Stop> {
+        let bytes = self.memory.read(address, size)?.to_vec();
+        self.check_library_access(address, size, Direction::Read)?;
+        Ok(bytes)
+    }
+
+    fn read_string(&mut self, address: u64, limit: u64) -> Result<Vec<u8>, Stop> {
+        let text = self.memory.string(address, limit)?;
+        self.check_library_access(address, limit.min(text.len() as u64 + 1), Direction::Read)?;
+        Ok(text)
+    }
+
+    fn copy_bytes(&mut self, to: u64, from: u64, size: u64) -> Result<(), Stop> {
+        let bytes = self.read_bytes(from, size)?;
+        self.memory.write(to, &bytes)?;
+        self.check_library_access(to, size, Direction::Write)
     }
 
     /// A comparison promises only the sign of its result.

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::calls::{Argument, Host};
+use crate::effects::AllowedEffects;
 use crate::exceptions::JumpTarget;
 use crate::memory::Memory;
 use crate::provenance::{Origin, Provenance};
@@ -41,6 +42,7 @@ pub(crate) struct CallFrame<'a> {
     pub origins: Vec<Origin>,
     /// How many of the [`Provenance`]'s promises are its callers'.
     pub outer_promises: usize,
+    pub allowed_effects: Option<AllowedEffects>,
     pub scopes: ScopeHistory,
     pub jump_targets: Vec<JumpTarget>,
     /// The objects that die when the function returns, oldest first.
@@ -104,7 +106,7 @@ impl<'a> Machine<'a> {
         let f = self.program.body(symbol).ok_or_else(|| Stop::Unsupported("a function without a body".into()))?;
         self.frames.clear();
         self.provenance.truncate(0);
-        self.enter(f, args.iter().cloned().map(Argument::plain).collect())?;
+        self.enter(f, args.iter().cloned().map(Argument::plain).collect(), FnAttrs::empty())?;
         loop {
             self.steps_left = self.steps_left.checked_sub(1).ok_or(Stop::Limit)?;
             match self.step() {

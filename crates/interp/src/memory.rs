@@ -44,6 +44,7 @@ pub struct Memory {
     objects: BTreeMap<u64, Object>,
     buffers: u64,
     temporaries: u64,
+    temporaries_end: u64,
 }
 
 impl Memory {
@@ -63,8 +64,14 @@ impl Memory {
         let place = FIRST_TEMPORARY + variant * ONE_IN_EACH_UPPER_BYTE + self.temporaries * TEMPORARY_SPACING;
         // An odd multiple of the alignment, so that nothing can count on a higher one.
         let address = place.next_multiple_of(2 * align.bytes()) + (2 * variant + 1) * align.bytes();
+        self.temporaries_end = address + bytes.len() as u64;
         self.place(address, bytes, Permission::Write);
         address
+    }
+
+    /// Every object lies below this address, and every later temporary will lie above it.
+    pub(crate) fn objects_end(&self) -> u64 {
+        self.temporaries_end.max(FIRST_TEMPORARY)
     }
 
     pub(crate) fn place(&mut self, address: u64, bytes: Vec<Byte>, permission: Permission) {

@@ -17,6 +17,9 @@ pub struct Program<'a> {
     /// The first address after all symbols.
     end: u64,
     pub(crate) initial_memory: Memory,
+    /// Whether any function has a role. Passes take such a function to leave the program's memory alone, whatever it
+    /// does to the runtime's, and here the two look alike.
+    pub(crate) has_operations: bool,
 }
 
 impl<'a> Program<'a> {
@@ -52,6 +55,7 @@ impl<'a> Program<'a> {
             addresses.push(address);
             end = address + symbol.as_variable().map_or(0, size_of_variable) + GAP;
         }
+        let mut functions = module.symbols.iter().filter_map(|(_, symbol)| symbol.as_function());
         let mut program = Program {
             module,
             bodies,
@@ -59,6 +63,7 @@ impl<'a> Program<'a> {
             symbols: FxHashMap::default(),
             end,
             initial_memory: Memory::default(),
+            has_operations: functions.any(|function| function.operation.is_some()),
         };
         for (id, symbol) in module.symbols.iter() {
             let address = program.addresses[id.index()];

@@ -1,11 +1,14 @@
-//! Checks what `noalias` and `readonly` parameters promise, by following which pointers are based on them.
+//! Checks what `noalias` and `readonly` parameters promise, by following which pointers are based on them. The
+//! parameters of a function with `memory(argmem: ...)` are followed too.
 //!
 //! Each value has an [`Origin`], which passes through address arithmetic, selects, phis, arguments and results. A
 //! pointer that goes anywhere else, such as into memory or an integer, is *exposed*, and whatever comes back from there
 //! may or may not be based on it. Such doubt is settled in the program's favour, so each report is a true one.
 
+use std::ops::Range;
+
 use graver_eval::Datum;
-use graver_ir::{EntityRef, Function, Op, ParamAttrs, ParamFlags, Value};
+use graver_ir::{EntityRef, FnAttrs, Function, Op, ParamFlags, Value};
 use rustc_hash::FxHashMap;
 
 use crate::{Machine, Stop};
@@ -35,13 +38,13 @@ struct ByteHistory {
     is_written: bool,
 }
 
-/// A `noalias` or `readonly` parameter of a running function.
+/// A parameter of a running function that is followed.
 struct Promise {
     flags: ParamFlags,
     argument: Origin,
     is_exposed: bool,
     /// The object that it points into. It can reach no other.
-    object: std::ops::Range<u64>,
+    object: Range<u64>,
     bytes: FxHashMap<u64, ByteHistory>,
 }
 
@@ -64,6 +67,15 @@ impl Provenance {
             origin = self.promises[index].argument;
         }
         origin
+    }
+
+    /// Whether a value may be based on any of the parameters with these places.
+    pub fn may_be_based_on(&self, origin: Origin, params: Range<usize>) -> bool {
+        match self.seen_from(params.end, origin) {
+            Origin::Unrelated => false,
+            Origin::Exposed => self.promises[params].iter().any(|promise| promise.is_exposed),
+            Origin::Param(index) => params.contains(&index),
+        }
     }
 
     pub fn truncate(&mut self, depth: usize) {
@@ -126,18 +138,17 @@ impl Machine<'_> {
         self.frames.last().expect("a running function").origins[value.index()]
     }
 
-    /// The origin of a parameter that is given `pointer`, whose own origin is `argument`.
-    pub(crate) fn bind_param(&mut self, attrs: ParamAttrs, pointer: &Datum, argument: Origin) -> Origin {
-        if attrs.flags.contains(ParamFlags::BY_VALUE) {
+    /// The origin of a parameter that is given `datum`, whose own origin is `argument`. `attrs` are those of the call.
+    pub(crate) fn bind_param(&mut self, flags: ParamFlags, attrs: FnAttrs, datum: &Datum, argument: Origin) -> Origin {
+        if flags.contains(ParamFlags::BY_VALUE) {
             return Origin::Unrelated;
         }
-        let flags = attrs.flags & (ParamFlags::NO_ALIAS | ParamFlags::READ_ONLY);
-        if flags.is_empty() {
+        let is_followed =
+            flags.intersects(ParamFlags::NO_ALIAS | ParamFlags::READ_ONLY) || attrs.contains(FnAttrs::ARG_MEMORY_ONLY);
+        if !datum.ty.is_ptr() || !is_followed {
             return argument;
         }
-        let Some((start, end)) = pointer.to_u64().and_then(|address| self.memory.bounds(address)) else {
-            return argument;
-        };
+        let (start, end) = datum.to_u64().and_then(|address| self.memory.bounds(address)).unwrap_or_default();
         let promise = Promise { flags, argument, is_exposed: false, object: start..end, bytes: FxHashMap::default() };
         self.provenance.promises.push(promise);
         Origin::Param(self.provenance.depth() - 1)

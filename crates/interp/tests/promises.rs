@@ -253,3 +253,91 @@ fn alias_scopes_hold_within_one_instance() {
     }
     assert_eq!(between("load i32, ptr @g, !noalias !2"), Ok(Some(0)));
 }
+
+/// Runs `body` in a function that is given `@g`, once with `memory(effects)` on it and once with that on its call.
+fn with_effects(effects: &str, body: &str) -> Result<Option<u64>, Stop> {
+    let attribute = format!("memory({effects})");
+    let [defined, called] = [(&*attribute, ""), ("", &*attribute)].map(|(on_function, on_call)| {
+        run(&format!(
+            "@g = global i32 1
+            @fixed = constant i32 2
+            @kept = global ptr @g
+            @callee = global ptr @f
+            declare ptr @malloc(i64)
+            declare void @free(ptr)
+            declare i64 @strlen(ptr)
+            declare ptr @memcpy(ptr, ptr, i64)
+            define void @set(ptr noalias %r) {{
+              store i32 3, ptr %r
+              ret void
+            }}
+            define void @take(ptr byval(i32) %copy) memory(argmem: readwrite) {{
+              store i32 3, ptr %copy
+              ret void
+            }}
+            define void @f(ptr %p, ptr %local) {on_function} {{
+              %slot = alloca ptr
+              {body}
+              ret void
+            }}
+            define i32 @main() {{
+              %local = alloca i32
+              %callee = load ptr, ptr @callee
+              call void %callee(ptr @g, ptr %local) {on_call}
+              store i32 0, ptr @g
+              %status = load i32, ptr @g
+              ret i32 %status
+            }}"
+        ))
+    });
+    assert_eq!(defined, called, "{body}");
+    defined
+}
+
+#[test]
+fn broken_memory_effects_are_reported() {
+    for (effects, body) in [
+        ("none", "load i32, ptr %p"),
+        ("none", "call i64 @strlen(ptr %p)"),
+        ("none", "call void @take(ptr byval(i32) %p)"),
+        ("read", "store i32 1, ptr @g"),
+        ("read", "store i32 1, ptr %local"),
+        ("read", "call void @set(ptr %p)"),
+        ("read", "atomicrmw add ptr %p, i32 0 monotonic"),
+        ("read", "call void @llvm.memset.p0.i64(ptr %p, i8 0, i64 1, i1 false)"),
+        ("read", "call ptr @memcpy(ptr %p, ptr @fixed, i64 4)"),
+        ("write", "store i8 1, ptr %p \n load i32, ptr %p"),
+        ("argmem: read", "load i32, ptr @g"),
+        ("argmem: readwrite", "call void @set(ptr @g)"),
+        ("argmem: readwrite", "store ptr @g, ptr %slot \n %r = load ptr, ptr %slot \n load i32, ptr %r"),
+    ] {
+        assert_undefined(with_effects(effects, body), "`memory(...)`");
+        assert_eq!(with_effects("readwrite", body), Ok(Some(0)), "{body}");
+    }
+}
+
+#[test]
+fn kept_memory_effects_pass() {
+    for (effects, body) in [
+        ("none", "call void @set(ptr %slot) \n load i32, ptr %slot"),
+        ("none", "load i32, ptr @fixed"),
+        ("none", "call void @take(ptr byval(i32) @fixed)"),
+        ("none", "call ptr @memcpy(ptr %p, ptr %local, i64 0)"),
+        (
+            "inaccessiblemem: readwrite",
+            "%r = call ptr @malloc(i64 4) \n store i32 1, ptr %r \n call void @free(ptr %r)",
+        ),
+        ("read", "%r = load ptr, ptr @kept \n call void @take(ptr byval(i32) %r)"),
+        ("write", "store i32 1, ptr %p \n load i16, ptr @g"),
+        ("argmem: read", "%r = getelementptr i8, ptr %p, i64 1 \n call i64 @strlen(ptr %r)"),
+        ("argmem: write", "call void @set(ptr %p) \n call void @set(ptr %local)"),
+        ("argmem: readwrite", "store ptr %p, ptr %slot \n %r = load ptr, ptr %slot \n call void @set(ptr %r)"),
+    ] {
+        assert_eq!(with_effects(effects, body), Ok(Some(0)), "{body}");
+    }
+}
+
+#[test]
+fn readonly_holds_for_one_call_too() {
+    assert_undefined(with_two_pointers("", "call ptr @same(ptr readonly %p)"), "`readonly`");
+}
