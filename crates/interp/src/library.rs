@@ -1,11 +1,13 @@
 //! The functions of libc, libm and the compiler's support library that passes know about or introduce.
 
+use std::ops::Range;
+
 use graver_eval::{BigUint, Choices, Datum, Failure, evaluate, evaluate_one};
 use graver_ir::{Align, NodeData, Op, Props, Type};
 use smallvec::SmallVec;
 
 use crate::access::overlap;
-use crate::memory::{Byte, Memory};
+use crate::memory::{Byte, Memory, Permission};
 use crate::provenance::{Direction, Origin};
 use crate::{ExternalCall, Machine, Stop, definite};
 
@@ -13,6 +15,8 @@ use crate::{ExternalCall, Machine, Stop, definite};
 const READ_AND_WRITE: u64 = 3;
 const PRIVATE_AND_ANONYMOUS: u64 = 0x22;
 const LARGEST_PAGE: u64 = 1 << 16;
+/// Where a mapping may ask to start. No other object lies here.
+const LOW_ADDRESSES: Range<u64> = LARGEST_PAGE..1 << 32;
 
 impl Machine<'_> {
     /// `None` if the function is not built in.
@@ -64,9 +68,15 @@ impl Machine<'_> {
                 self.memory.fill(start, Some(0), size)?;
                 start
             }
-            ("mmap", 6) if arg(0)? == 0 && arg(2)? == READ_AND_WRITE && arg(3)? == PRIVATE_AND_ANONYMOUS => {
+            ("mmap", 6) if arg(2)? == READ_AND_WRITE && arg(3)? == PRIVATE_AND_ANONYMOUS => {
                 let zeros = vec![Some(0); Memory::check_size(arg(1)?)?];
-                self.memory.allocate_temporary(zeros, Align::new(LARGEST_PAGE), self.choices.seed())
+                let hint = arg(0)?;
+                if hint.is_multiple_of(LARGEST_PAGE) && self.is_free_for_mapping(hint, arg(1)?) {
+                    self.memory.place(hint, zeros, Permission::Write);
+                    hint
+                } else {
+                    self.memory.allocate_temporary(zeros, Align::new(LARGEST_PAGE), self.choices.seed())
+                }
             }
             ("munmap", 2) => {
                 self.memory.unmap(arg(0)?, arg(1)?)?;
@@ -81,6 +91,11 @@ impl Machine<'_> {
             _ => return arithmetic_named(name).map_or(Ok(None), |op| self.call_arithmetic(op, call)),
         };
         Ok(Some(call.results.iter().map(|&ty| Datum::new(ty, result)).collect()))
+    }
+
+    fn is_free_for_mapping(&self, start: u64, size: u64) -> bool {
+        let mut pages = (start..=start.saturating_add(size)).step_by(LARGEST_PAGE as usize);
+        LOW_ADDRESSES.contains(&start) && pages.all(|page| self.memory.bounds(page).is_none())
     }
 
     /// The call has exposed its arguments.

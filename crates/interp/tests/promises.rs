@@ -341,3 +341,21 @@ fn kept_memory_effects_pass() {
 fn readonly_holds_for_one_call_too() {
     assert_undefined(with_two_pointers("", "call ptr @same(ptr readonly %p)"), "`readonly`");
 }
+
+#[test]
+fn a_mapping_lies_where_it_asks_unless_that_is_taken() {
+    const MAP: &str = "call ptr @mmap(ptr inttoptr (i64 65536 to ptr), i64 4096, i32 3, i32 34, i32 -1, i64 0)";
+    let address_after = |earlier: &str| {
+        run(&format!(
+            "declare ptr @mmap(ptr, i64, i32, i32, i32, i64)
+            define ptr @main() {{
+              {earlier}
+              %start = {MAP}
+              store i8 1, ptr %start
+              ret ptr %start
+            }}"
+        ))
+    };
+    assert_eq!(address_after(""), Ok(Some(65536)));
+    assert!(matches!(address_after(MAP), Ok(Some(start)) if start != 65536));
+}

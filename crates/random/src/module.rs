@@ -8,10 +8,11 @@ use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 
 use crate::addresses::CELLS;
-use crate::arrays::{ARENA_SIZE, ARENAS, MAPPING_FUNCTIONS};
+use crate::arrays::{ARENA_SIZE, ARENAS};
 use crate::body::{Body, Val, list};
 use crate::calls::Callee;
 use crate::failures;
+use crate::mappings::MAPPING_FUNCTIONS;
 use crate::memory::{GLOBAL_BUFFERS, OBJECT_SIZE};
 use crate::palette::{Escape, Feature, Palette, Ty};
 
@@ -136,7 +137,7 @@ fn preamble(palette: &Palette, random: &mut SmallRng) -> String {
     if palette.has(Feature::Heap) || palette.has(Feature::Retyping) {
         text += "declare noalias ptr @malloc(i64) nounwind\ndeclare void @free(ptr captures(none)) nounwind\n";
     }
-    if palette.has(Feature::Arrays) {
+    if palette.has(Feature::Addresses) || palette.has(Feature::Arrays) {
         text += MAPPING_FUNCTIONS;
     }
     if let Some(escape) = palette.escape {

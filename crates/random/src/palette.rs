@@ -70,7 +70,7 @@ pub(crate) enum Feature {
 /// Each feature, and how many programs in a hundred have it.
 const FEATURES: [(Feature, u32); 19] = [
     (Feature::Accessors, 15),
-    (Feature::Addresses, 15),
+    (Feature::Addresses, 20),
     (Feature::AliasScopes, 10),
     (Feature::AliasTypes, 30),
     (Feature::Arrays, 35),

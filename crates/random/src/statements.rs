@@ -69,7 +69,10 @@ impl Body<'_> {
         self.features_left -= 1;
         match feature {
             Feature::Accessors => self.accessor_calls(),
-            Feature::Addresses => self.constant_addresses(),
+            Feature::Addresses => match self.below(4) {
+                0 => self.pointer_equal_to_constant(),
+                _ => self.constant_addresses(),
+            },
             Feature::AliasScopes => self.alias_scopes(nesting),
             Feature::AliasTypes | Feature::Heap | Feature::NoAlias | Feature::Promises => self.revisit(nesting),
             Feature::Arrays => {

@@ -62,7 +62,7 @@ fn loop_and_memory_passes_find_work() {
         }
     };
     let programs = (0..200).map(|seed| (seed, graver_random::program(seed)));
-    let with_arrays = programs.filter(|(_, text)| text.contains("@mmap("));
+    let with_arrays = programs.filter(|(_, text)| text.contains("@mmap(") && text.contains("@left = "));
     for (seed, text) in with_arrays.take(30) {
         let mut session = Session::new(Settings { observer: Some(&observer), ..Settings::default() });
         assert!(session.optimize(Input::Source(text.as_bytes())).is_ok(), "program {seed} is refused");

@@ -7,13 +7,7 @@ use super::access::Array;
 use super::counting::Counting;
 use super::{ARENAS, Kernel};
 use crate::body::{Body, Val};
-
-pub(crate) const MAPPING_FUNCTIONS: &str =
-    "declare ptr @mmap(ptr, i64, i32, i32, i32, i64) nounwind\ndeclare i32 @munmap(ptr, i64) nounwind\n";
-/// A multiple of any page size.
-const PAGE: u32 = 1 << 16;
-const READ_AND_WRITE: u32 = 3;
-const PRIVATE_AND_ANONYMOUS: u32 = 0x22;
+use crate::mappings::PAGE;
 
 impl Body<'_> {
     pub(super) fn loop_at_edge(&mut self, most_trips: u32) {
@@ -41,16 +35,15 @@ impl Body<'_> {
             let aligned = self.offset_by(&lowest, if is_reversed { 0 } else { bytes % 8 });
             self.observe_words(&aligned, bytes / 8);
         }
-        self.named(&format!("call i32 @munmap({page}, i64 {PAGE})"));
+        self.unmap(&page, PAGE);
     }
 
     fn page_beside_hole(&mut self, is_hole_below: bool) -> Val {
-        let arguments = format!("i64 {}, i32 {READ_AND_WRITE}, i32 {PRIVATE_AND_ANONYMOUS}", 2 * PAGE);
-        let lower = emit!(self, Type::PTR, "call ptr @mmap(ptr null, {arguments}, i32 -1, i64 0)");
+        let lower = self.map(&Val::new(Type::PTR, "null"), 2 * PAGE);
         let upper = self.offset_by(&lower, PAGE);
         let (page, hole) = if is_hole_below { (upper, lower) } else { (lower, upper) };
         let page = self.hidden(&page);
-        self.named(&format!("call i32 @munmap({hole}, i64 {PAGE})"));
+        self.unmap(&hole, PAGE);
         page
     }
 

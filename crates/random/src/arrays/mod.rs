@@ -16,7 +16,6 @@ use graver_ir::Type;
 
 use self::access::{Array, Indexing};
 use self::counting::Counting;
-pub(crate) use self::edges::MAPPING_FUNCTIONS;
 use crate::body::{Body, Val};
 
 /// Arrays that don't fit a buffer lie in these.
