@@ -3,6 +3,7 @@
 //! Where a variable lies is open, so an address is observed as its distance from the buffer that it points into.
 
 use graver_ir::Type;
+use rand::seq::SliceRandom;
 
 use crate::body::{Body, Val, list};
 use crate::memory::{GLOBAL_BUFFERS, OBJECT_SIZE};
@@ -10,6 +11,8 @@ use crate::places::TypedPlace;
 
 /// How many pointers `@cells` has.
 pub(crate) const CELLS: u32 = 4;
+/// The powers of two at which an offset outgrows some target's displacement, relocation or addend.
+const OFFSET_LIMITS: [u32; 9] = [12, 20, 23, 24, 31, 31, 31, 32, 47];
 
 /// A type whose leaves are addresses: `ptr`, `i64`, or vectors of them.
 enum AddressShape {
@@ -65,6 +68,34 @@ impl Body<'_> {
         let offset = 8 * self.below(CELLS);
         let address = self.offset_by(&Val::new(Type::PTR, "@cells"), offset);
         TypedPlace { address, ty: Type::PTR, alignment: 8, notes: vec![String::new()], is_lasting: true }
+    }
+
+    /// Accesses a global buffer by a constant that lies far from it, and an offset that leads back.
+    pub fn distant_offset(&mut self) {
+        let ty = self.pick(&[Type::I8, Type::I32, Type::I64]);
+        let name = self.pick(&GLOBAL_BUFFERS);
+        let offset = 8 * self.below(3);
+        let limit = self.pick(&[1i64, -1]) << self.pick(&OFFSET_LIMITS);
+        let distance = limit + self.pick(&[-4096, -8, -1, 0, 8]);
+        let mut distant = Val::new(Type::PTR, format!("getelementptr (i8, ptr {name}, i64 {distance})"));
+        let mut way_back = Val::splat(Type::I64, i64::from(offset) - distance);
+        match self.below(4) {
+            0 => distant = self.hidden(&distant),
+            1 => {
+                let zero = self.opaque_zero();
+                distant = emit!(self, Type::PTR, "getelementptr {ty}, {distant}, {zero}");
+            }
+            _ => way_back = self.hidden(&way_back),
+        }
+        let returned = emit!(self, Type::PTR, "getelementptr i8, {distant}, {way_back}");
+        let direct = self.offset_by(&Val::new(Type::PTR, name), offset);
+        let mut addresses = [returned, direct];
+        addresses.shuffle(self.random);
+        let [written, read] = addresses;
+        let value = self.operand(ty, 0);
+        self.set(&written, &value);
+        let loaded = self.get(&read, ty);
+        self.observe(&loaded);
     }
 
     /// For an address, a number that is the same wherever the buffers lie. Any other value as it is.

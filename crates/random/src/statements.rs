@@ -71,6 +71,7 @@ impl Body<'_> {
             Feature::Accessors => self.accessor_calls(),
             Feature::Addresses => match self.below(4) {
                 0 => self.pointer_equal_to_constant(),
+                1 => self.distant_offset(),
                 _ => self.constant_addresses(),
             },
             Feature::AliasScopes => self.alias_scopes(nesting),
