@@ -32,6 +32,62 @@ impl Body<'_> {
         self.observe(&is_outside);
     }
 
+    /// A loop that tests a comparison of such a value, frozen before it. Either every trip passes the test, or none.
+    pub fn frozen_loop_condition(&mut self) {
+        let ty = self.pick(&[Type::I8, Type::I32, Type::I32, Type::I64]);
+        let arbitrary = if self.one_in(2) { Val::new(ty, "undef") } else { self.maybe_undef(ty) };
+        let bound = Val::splat(ty, self.below(3));
+        let unknown = self.any_comparison(&arbitrary, &bound);
+        let frozen = emit!(self, Type::I1, "freeze {unknown}");
+        let trips = Val::splat(Type::I32, 3 + self.below(3));
+        let passes = self.variable(&Val::splat(Type::I32, 0));
+        // A call keeps the loop from being unswitched, and changes the registers that may stand for `undef`.
+        let definition = "(i32 %x) noinline {\n  store volatile i64 0, ptr @zero\n  ret i32 %x\n}";
+        let identity = self.shared.function(Type::I32, definition);
+        let [passed, latch, exit] = ["passed", "latch", "exit"].map(|name| self.fresh(name));
+        let failed = if self.one_in(3) { &exit } else { &latch };
+        // The loop observes nothing, and its phi for the checksum is not needed.
+        let checksum = self.checksum.clone();
+        self.repeat(&trips, |body, index| {
+            body.named(&format!("call i32 {identity}({index})"));
+            body.branch_on(&frozen, &passed, failed);
+            body.start_block(&passed);
+            let count = body.get(&passes, Type::I32);
+            let more = body.binary("add", &count, &Val::splat(Type::I32, 1));
+            body.set(&passes, &more);
+            body.effect(format_args!("br label %{latch}"));
+            body.start_block(&latch);
+        });
+        self.effect(format_args!("br label %{exit}"));
+        self.start_block(&exit);
+        self.checksum = checksum;
+        let count = self.get(&passes, Type::I32);
+        let rest = self.binary("urem", &count, &trips);
+        self.observe(&rest);
+    }
+
+    /// Asks whether a value that may be poison is a constant. Either answer will do, but poison would not.
+    pub fn question_about_poison(&mut self) {
+        let ty = self.pick(&[Type::I8, Type::I32, Type::I64]);
+        let subject = match self.below(4) {
+            0 => Val::new(ty, "poison"),
+            1 => self.maybe_undef(ty),
+            _ => {
+                // The shift is too long, which passes learn only once they have promoted the variable.
+                let variable = self.variable(&Val::splat(ty, ty.bits() + 8));
+                let amount = self.get(&variable, ty);
+                self.binary("shl", &Val::splat(ty, 1), &amount)
+            }
+        };
+        let answer = self.intrinsic(Type::I1, "is.constant", &[subject]);
+        if self.one_in(2) {
+            return self.only_if(&answer, |body| body.effect("store volatile i64 0, ptr @zero"));
+        }
+        let number = self.cast("zext", &answer, Type::I32);
+        let either = self.binary("or", &number, &Val::splat(Type::I32, 7));
+        self.observe(&either);
+    }
+
     fn maybe_undef(&mut self, ty: Type) -> Val {
         let undef = Val::new(ty, "undef");
         match self.below(5) {

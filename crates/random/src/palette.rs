@@ -87,7 +87,7 @@ const FEATURES: [(Feature, u32); 19] = [
     (Feature::Promises, 25),
     (Feature::Results, 30),
     (Feature::Retyping, 10),
-    (Feature::Undefined, 25),
+    (Feature::Undefined, 30),
 ];
 
 /// How a function fails.

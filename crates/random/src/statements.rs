@@ -91,9 +91,11 @@ impl Body<'_> {
             Feature::Nests => self.loop_nest(),
             Feature::Retyping => self.retyping(),
             Feature::Results => self.any_call(nesting),
-            Feature::Undefined => match self.below(6) {
+            Feature::Undefined => match self.below(8) {
                 0 | 1 => (0..=self.below(3)).for_each(|_| self.bounded_undef()),
                 2 => self.unary_with_holes(),
+                3 => self.frozen_loop_condition(),
+                4 => self.question_about_poison(),
                 _ => self.partly_defined_memory(),
             },
             Feature::Profile => self.diamond(0),
