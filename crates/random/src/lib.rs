@@ -21,6 +21,7 @@ mod arbitrary;
 mod arrays;
 mod body;
 mod calls;
+mod copies;
 mod equal_pointers;
 mod failures;
 mod floats;

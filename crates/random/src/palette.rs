@@ -40,6 +40,8 @@ pub(crate) enum Feature {
     AliasScopes,
     AliasTypes,
     Arrays,
+    /// Of small structs.
+    Copies,
     /// The program has an [`Escape`].
     Failures,
     Heap,
@@ -68,12 +70,13 @@ pub(crate) enum Feature {
 }
 
 /// Each feature, and how many programs in a hundred have it.
-const FEATURES: [(Feature, u32); 19] = [
+const FEATURES: [(Feature, u32); 20] = [
     (Feature::Accessors, 15),
     (Feature::Addresses, 20),
     (Feature::AliasScopes, 10),
     (Feature::AliasTypes, 30),
     (Feature::Arrays, 35),
+    (Feature::Copies, 20),
     (Feature::Failures, 30),
     (Feature::Heap, 30),
     (Feature::Lanes, 30),

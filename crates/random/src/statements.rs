@@ -81,6 +81,7 @@ impl Body<'_> {
                     self.array_loop();
                 }
             }
+            Feature::Copies => self.struct_copy(),
             Feature::Failures if self.one_in(4) => self.scopes_across_failure(nesting),
             Feature::Failures => self.failure(nesting),
             Feature::Lanes => (0..=self.below(3)).for_each(|_| self.alike_lanes()),
