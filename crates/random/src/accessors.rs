@@ -1,4 +1,5 @@
-//! Small functions that touch only what their argument points to, and say so. Often every call passes the same variable.
+//! Small functions that touch only one place, and say so or leave it to be inferred. Often every call passes the same
+//! variable.
 
 use graver_ir::Type;
 
@@ -11,7 +12,7 @@ impl Body<'_> {
     pub fn accessor_calls(&mut self) {
         let ty = self.pick(&[Type::I8, Type::I16, Type::I32, Type::I64]);
         let place = self.accessed_place(ty);
-        let accessors: Vec<String> = (0..=self.below(2)).map(|_| self.accessor(ty, place.alignment)).collect();
+        let accessors: Vec<String> = (0..=self.below(2)).map(|_| self.accessor(&place)).collect();
         self.focus_on(vec![place.clone()], |body| {
             for _ in 0..=body.below(3) {
                 if body.one_in(2) {
@@ -49,14 +50,19 @@ impl Body<'_> {
     }
 
     /// The name of a new function, which takes an address and a number, and returns a number.
-    fn accessor(&mut self, ty: Type, alignment: u32) -> String {
+    fn accessor(&mut self, given: &TypedPlace) -> String {
+        let TypedPlace { ty, alignment, .. } = *given;
         let (effect, attribute) = self.pick(&[("read", "readonly "), ("write", "writeonly "), ("readwrite", "")]);
         let attribute = self.pick(&["", attribute]);
         let capture = self.pick(&["", "captures(none) "]);
         let inlining = self.pick(&["", "noinline ", "noinline ", "noinline "]);
         let returning = self.pick(&["", "nounwind ", "nounwind willreturn "]);
         let op = self.pick(&["add", "sub", "xor"]);
-        let address = Val::new(Type::PTR, "%address");
+        let is_constant = !given.address.name.starts_with('%');
+        let ignores_argument = is_constant && self.one_in(4);
+        let location = if ignores_argument { "" } else { "argmem: " };
+        let memory = if self.one_in(2) { format!("memory({location}{effect}) ") } else { String::new() };
+        let address = if ignores_argument { given.address.clone() } else { Val::new(Type::PTR, "%address") };
         let place = TypedPlace { address, ty, alignment, notes: vec![String::new()], is_lasting: true };
         let operand = Val::new(ty, "%operand");
         let mut body = Body::new(self.palette, &[], self.shared, self.random);
@@ -67,7 +73,7 @@ impl Body<'_> {
         }
         body.effect(format_args!("ret {new}"));
         let text = body.finish();
-        let params = format!("ptr {attribute}{capture}{:#}, {operand}", place.address);
-        self.shared.function(ty, &format!("({params}) {inlining}{returning}memory(argmem: {effect}) {{\n{text}}}"))
+        let params = format!("ptr {attribute}{capture}%address, {operand}");
+        self.shared.function(ty, &format!("({params}) {inlining}{returning}{memory}{{\n{text}}}"))
     }
 }

@@ -34,7 +34,7 @@ impl fmt::Display for Ty {
 /// Something that only some programs have.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Feature {
-    /// Functions with `memory(argmem: ...)`.
+    /// Functions whose `memory(...)` is stated or can be inferred.
     Accessors,
     Addresses,
     AliasScopes,
