@@ -7,6 +7,12 @@ use crate::mappings::PAGE;
 
 /// Most systems leave this free. Where one doesn't, the comparison fails, which changes no result.
 const FIXED_ADDRESS: u32 = 0x3000_0000;
+const COMPARED_PARAM: &str = "ptr noalias %compared";
+
+/// Whether LLVM 22's optimizer may break a program: it puts a constant in the place of a `noalias` pointer that equals it.
+pub fn is_miscompiled_by_llvm(program: &str) -> bool {
+    program.contains(COMPARED_PARAM)
+}
 
 impl Body<'_> {
     pub fn pointer_equal_to_constant(&mut self) {
@@ -39,13 +45,13 @@ impl Body<'_> {
     fn call_comparer(&mut self, pointer: &Val, constant: &Val, operand: &Val) -> Val {
         let ty = operand.leaf();
         let inlining = self.pick(&["", "noinline ", "noinline "]);
-        let address = Val::new(Type::PTR, "%address");
+        let address = Val::new(Type::PTR, "%compared");
         let value = Val::new(ty, "%value");
         let mut body = Body::new(self.palette, &[], self.shared, self.random);
         let found = body.read_if_equal(&address, constant, &value, |body| body.set(&address, &Val::splat(ty, 0)));
         body.effect(format_args!("ret {found}"));
         let text = body.finish();
-        let name = self.shared.function(ty, &format!("(ptr noalias {address:#}, {value}) {inlining}{{\n{text}}}"));
+        let name = self.shared.function(ty, &format!("({COMPARED_PARAM}, {value}) {inlining}{{\n{text}}}"));
         emit!(self, ty, "call {ty} {name}({pointer}, {operand})")
     }
 

@@ -50,6 +50,7 @@ use rand::SeedableRng;
 use rand::rngs::SmallRng;
 
 use crate::palette::Palette;
+pub use equal_pointers::is_miscompiled_by_llvm;
 pub use join::joined;
 
 const STEP_LIMIT: u64 = 50_000_000;
