@@ -83,7 +83,8 @@ impl Machine<'_> {
                 if op == Op::MemCopy && overlap(to, from, size) {
                     return Err(Stop::Undefined("overlapping `memcpy`"));
                 }
-                self.memory.copy(to, from, size)?;
+                let bytes = self.visible_bytes(from, size)?;
+                self.memory.write(to, &bytes)?;
                 self.check_origin(f.operand(node, 1), from, size, Direction::Read)?;
                 self.check_origin(f.operand(node, 0), to, size, Direction::Write)?;
             }
@@ -138,8 +139,10 @@ impl Machine<'_> {
     /// A load by `node`, through its first operand.
     fn load(&mut self, f: &Function, node: Value, address: u64, ty: Type) -> Result<Datum, Stop> {
         let size = ty.store_size().into();
-        let loaded =
-            if f.mem(node).is_bytewise() { self.load_bytewise(address, ty)? } else { self.memory.load(address, ty)? };
+        let mut bytes = self.visible_bytes(address, size)?;
+        if f.mem(node).is_bytewise() {
+            self.freeze_mixed_lanes(&mut bytes, ty);
+        }
         self.check_origin(f.operand(node, 0), address, size, Direction::Read)?;
         if let Some(tag) = f.mem(node).alias_tag() {
             let tags = &self.program.module.alias_tags;
@@ -147,12 +150,11 @@ impl Machine<'_> {
                 return Err(Stop::Undefined("a load of another type than was stored, by their `!tbaa`"));
             }
         }
-        Ok(loaded)
+        Ok(datum_of(&bytes, ty))
     }
 
     /// A lane is poison only if all of its bytes are. In any other, a byte of poison reads as anything.
-    fn load_bytewise(&mut self, address: u64, ty: Type) -> Result<Datum, Stop> {
-        let mut bytes = self.memory.read(address, ty.store_size().into())?.to_vec();
+    fn freeze_mixed_lanes(&mut self, bytes: &mut [Byte], ty: Type) {
         for lane in bytes.chunks_mut(ty.element().store_size() as usize) {
             if lane.iter().any(Option::is_some) {
                 for byte in lane.iter_mut().filter(|byte| byte.is_none()) {
@@ -160,7 +162,6 @@ impl Machine<'_> {
                 }
             }
         }
-        Ok(datum_of(&bytes, ty))
     }
 
     /// A store by `node`, through its first operand. It gives the bytes its type, whichever they had.

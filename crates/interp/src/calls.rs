@@ -169,7 +169,7 @@ impl<'a> Machine<'a> {
 
     fn copy_of_pointee(&mut self, arg: &Argument, attrs: ParamAttrs) -> Result<Vec<Byte>, Stop> {
         let address = definite(&arg.datum)?;
-        let bytes = self.memory.read(address, attrs.bytes.into())?.to_vec();
+        let bytes = self.visible_bytes(address, attrs.bytes.into())?;
         self.check_effects(arg.origin, address, attrs.bytes.into(), Direction::Read)?;
         self.provenance.check_access(arg.origin, address, attrs.bytes.into(), Direction::Read)?;
         Ok(bytes)

@@ -1,15 +1,14 @@
 //! Checks what `memory(...)` promises of a function or of one call, for all that runs until the call ends.
 //!
-//! No caller can tell that a call has touched a constant or an object of its own making, or has read back what it
-//! wrote, so those accesses are exempt. Any other read that the attribute denies is reported at once, although under
-//! `memory(write)` the Language Reference only makes its result poison.
+//! No caller can tell that a call has touched a constant or an object of its own making, so those are exempt. A call
+//! that may only write reads poison wherever it has not written. Any other access that is denied is undefined.
 
 use std::ops::Range;
 
 use graver_ir::FnAttrs;
 use rustc_hash::FxHashSet;
 
-use crate::memory::Permission;
+use crate::memory::{Byte, Memory, Permission};
 use crate::provenance::{Direction, Origin, Provenance};
 use crate::{Machine, Stop};
 
@@ -33,11 +32,16 @@ impl AllowedEffects {
         attrs.intersects(MEMORY_ATTRS).then_some(AllowedEffects { attrs, older_objects_end, params, written })
     }
 
+    fn covers(&self, memory: &Memory, address: u64) -> bool {
+        let is_constant = |(start, _): (u64, u64)| memory.permission(start) == Permission::Read;
+        address <= self.older_objects_end && !memory.bounds(address).is_some_and(is_constant)
+    }
+
     fn record(
         &mut self,
         provenance: &Provenance,
         origin: Origin,
-        mut bytes: Range<u64>,
+        bytes: Range<u64>,
         direction: Direction,
     ) -> Result<(), Stop> {
         match direction {
@@ -45,10 +49,8 @@ impl AllowedEffects {
                 return Err(Stop::Undefined("a write that `memory(...)` denies"));
             }
             Direction::Write if self.attrs.contains(FnAttrs::NO_READ) => self.written.extend(bytes),
-            Direction::Read if self.attrs.contains(FnAttrs::NO_READ) => {
-                if !bytes.all(|byte| self.written.contains(&byte)) {
-                    return Err(Stop::Undefined("a read that `memory(...)` denies"));
-                }
+            Direction::Read if self.attrs.contains(FnAttrs::NO_READ | FnAttrs::NO_WRITE) => {
+                return Err(Stop::Undefined("a read that `memory(...)` denies"));
             }
             Direction::Read | Direction::Write => {}
         }
@@ -60,6 +62,19 @@ impl AllowedEffects {
 }
 
 impl Machine<'_> {
+    /// The bytes as the running function sees them.
+    pub(crate) fn visible_bytes(&self, address: u64, size: u64) -> Result<Vec<Byte>, Stop> {
+        let mut bytes = self.memory.read(address, size)?.to_vec();
+        for allowed in self.frames.iter().filter_map(|frame| frame.allowed_effects.as_ref()) {
+            if allowed.attrs.contains(FnAttrs::NO_READ) && allowed.covers(&self.memory, address) {
+                for (byte, offset) in bytes.iter_mut().zip(0..) {
+                    *byte = byte.filter(|_| allowed.written.contains(&(address + offset)));
+                }
+            }
+        }
+        Ok(bytes)
+    }
+
     /// An access counts for each call that is under way.
     pub(crate) fn check_effects(
         &mut self,
@@ -68,11 +83,8 @@ impl Machine<'_> {
         size: u64,
         direction: Direction,
     ) -> Result<(), Stop> {
-        let memory = &self.memory;
-        let is_constant =
-            || memory.bounds(address).is_some_and(|(start, _)| memory.permission(start) == Permission::Read);
         for allowed in self.frames.iter_mut().filter_map(|frame| frame.allowed_effects.as_mut()) {
-            if size > 0 && address <= allowed.older_objects_end && !is_constant() {
+            if size > 0 && allowed.covers(&self.memory, address) {
                 allowed.record(&self.provenance, origin, address..address + size, direction)?;
             }
         }

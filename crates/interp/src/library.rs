@@ -104,14 +104,16 @@ impl Machine<'_> {
     }
 
     fn read_bytes(&mut self, address: u64, size: u64) -> Result<Vec<Byte>, Stop> {
-        let bytes = self.memory.read(address, size)?.to_vec();
+        let bytes = self.visible_bytes(address, size)?;
         self.check_library_access(address, size, Direction::Read)?;
         Ok(bytes)
     }
 
     fn read_string(&mut self, address: u64, limit: u64) -> Result<Vec<u8>, Stop> {
         let text = self.memory.string(address, limit)?;
-        self.check_library_access(address, limit.min(text.len() as u64 + 1), Direction::Read)?;
+        if self.read_bytes(address, limit.min(text.len() as u64 + 1))?.contains(&None) {
+            return Err(Stop::Undefined("poison in a string"));
+        }
         Ok(text)
     }
 

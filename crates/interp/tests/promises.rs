@@ -306,7 +306,6 @@ fn broken_memory_effects_are_reported() {
         ("read", "atomicrmw add ptr %p, i32 0 monotonic"),
         ("read", "call void @llvm.memset.p0.i64(ptr %p, i8 0, i64 1, i1 false)"),
         ("read", "call ptr @memcpy(ptr %p, ptr @fixed, i64 4)"),
-        ("write", "store i8 1, ptr %p \n load i32, ptr %p"),
         ("argmem: read", "load i32, ptr @g"),
         ("argmem: readwrite", "call void @set(ptr @g)"),
         ("argmem: readwrite", "store ptr @g, ptr %slot \n %r = load ptr, ptr %slot \n load i32, ptr %r"),
@@ -328,13 +327,28 @@ fn kept_memory_effects_pass() {
             "%r = call ptr @malloc(i64 4) \n store i32 1, ptr %r \n call void @free(ptr %r)",
         ),
         ("read", "%r = load ptr, ptr @kept \n call void @take(ptr byval(i32) %r)"),
-        ("write", "store i32 1, ptr %p \n load i16, ptr @g"),
+        ("write", "load i32, ptr %p"),
         ("argmem: read", "%r = getelementptr i8, ptr %p, i64 1 \n call i64 @strlen(ptr %r)"),
         ("argmem: write", "call void @set(ptr %p) \n call void @set(ptr %local)"),
         ("argmem: readwrite", "store ptr %p, ptr %slot \n %r = load ptr, ptr %slot \n call void @set(ptr %r)"),
     ] {
         assert_eq!(with_effects(effects, body), Ok(Some(0)), "{body}");
     }
+}
+
+#[test]
+fn a_call_that_only_writes_reads_poison_where_it_has_not_written() {
+    let assume_one = |ty: &str| {
+        let body = format!(
+            "store i8 1, ptr %p
+            %x = load {ty}, ptr @g
+            %is_one = icmp eq {ty} %x, 1
+            call void @llvm.assume(i1 %is_one)"
+        );
+        with_effects("write", &body)
+    };
+    assert_eq!(assume_one("i8"), Ok(Some(0)));
+    assert_undefined(assume_one("i32"), "poison");
 }
 
 #[test]
