@@ -19,7 +19,10 @@ impl Case<'_> {
         } else {
             let first = number / 2 * RANDOM_PROGRAMS;
             let programs: Vec<String> = (first..first + RANDOM_PROGRAMS).map(graver_random::program).collect();
-            let fit = programs.iter().map(String::as_str).filter(|text| self.target.suits(text));
+            let fit = programs
+                .iter()
+                .map(String::as_str)
+                .filter(|text| self.target.suits(text) && !graver_random::is_miscompiled_by_llvm(text));
             fs::write(self.path("random.ll"), graver_random::joined(fit))?;
             "random.ll"
         };
