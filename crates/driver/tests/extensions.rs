@@ -22,7 +22,7 @@ fn listing(triple: &str, definition: &str) -> String {
 
 #[test]
 fn known_bits_spare_an_extension() {
-    for (triple, low_half) in [("x86_64-linux-gnu", "%edi"), ("aarch64-linux-gnu", "w0")] {
+    for (triple, low_half) in [("x86_64-linux-gnu", "%e"), ("aarch64-linux-gnu", " w")] {
         let fits = listing(triple, "lshr i64 %x, 32");
         assert!(!fits.contains(low_half), "{fits}");
         let has_one_more_bit = listing(triple, "lshr i64 %x, 31");
