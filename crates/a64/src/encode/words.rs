@@ -69,7 +69,9 @@ pub trait WordWriter {
         if amount >> 24 != 0 {
             assert!(source != SCRATCH, "the constant would overwrite the source");
             self.constant(SCRATCH, amount);
-            return self.put(ADD_EXTENDED | WIDE | sign | extend(64, false), [dst, source, SCRATCH]);
+            // Only the extended form can name the stack pointer. Without that, its text reads as the plain one.
+            let form = if dst == SP || source == SP { ADD_EXTENDED | extend(64, false) } else { ADD };
+            return self.put(form | WIDE | sign, [dst, source, SCRATCH]);
         }
         let high = amount & !0xfff;
         let low = amount & 0xfff;

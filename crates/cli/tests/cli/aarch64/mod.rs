@@ -102,6 +102,15 @@ fn random_programs() {
     }
 }
 
+#[test]
+fn a_far_offset_is_spelled_as_it_is_encoded() {
+    let text = "@g = external global i8
+        define ptr @f() {
+          ret ptr getelementptr (i8, ptr @g, i64 100000001)
+        }";
+    Scratch::new().with("a.ll", text).check_spelling();
+}
+
 /// With exceptions, and thread-local variables of every model.
 #[test]
 fn every_kind_of_symbol_links() {
