@@ -1,6 +1,7 @@
 //! The forward data flow of variables and of the locations of their values. Where paths join, only what holds on all
 //! of them stays.
 
+use std::collections::BinaryHeap;
 use std::hash::{Hash, Hasher};
 
 use graver_ir::debug::VariableId;
@@ -61,6 +62,8 @@ pub(super) struct Problem<'a> {
     first_homes: Vec<(VariableId, DescriptionId)>,
     is_tracked: EntitySet<VReg>,
     defining_blocks: SecondaryMap<VReg, u32>,
+    /// The instruction after which it no longer matters where a value is.
+    last_needs: SecondaryMap<VReg, u32>,
     /// The last block in which a variable may be in scope. `None` if it is left out.
     last_blocks: SecondaryMap<VariableId, Option<u32>>,
     /// The other fragments that share some bytes with each.
@@ -84,6 +87,7 @@ impl<'a> Problem<'a> {
             first_homes: Vec::new(),
             is_tracked: EntitySet::new(),
             defining_blocks: SecondaryMap::new(),
+            last_needs: SecondaryMap::new(),
             last_blocks: SecondaryMap::new(),
             rivals: SecondaryMap::new(),
             event_starts,
@@ -92,6 +96,7 @@ impl<'a> Problem<'a> {
         problem.find_rivals();
         problem.sort_homes();
         problem.find_values();
+        problem.find_last_needs();
         problem
     }
 
@@ -189,6 +194,38 @@ impl<'a> Problem<'a> {
                 if operand.is_def() {
                     self.defining_blocks[operand.vreg] = number;
                 }
+            }
+        }
+    }
+
+    /// A variable's value matters even when it is dead. Any other matters only until it is last read, or throughout if
+    /// that is in a loop that starts after its definition.
+    fn find_last_needs(&mut self) {
+        let body = self.body;
+        // The targets of the backward edges that pass over the block in hand.
+        let mut loop_headers = BinaryHeap::<u32>::new();
+        for number in (0..body.blocks.len() as u32).rev() {
+            let block = body.block(number);
+            let edges = &body.edges[block.succs.range()];
+            loop_headers.extend(edges.iter().map(|edge| edge.to).filter(|&to| to <= number));
+            let header = loop_headers.peek().copied().unwrap_or(0);
+            let on_edges = edges.iter().map(|edge| (block.insts.end, edge.args));
+            let in_block = (block.insts.start..block.insts.end).map(|inst| (inst, body.insts[inst as usize].operands));
+            for (inst, operands) in on_edges.chain(in_block) {
+                for value in body.operands[operands.range()].iter().map(|operand| operand.vreg) {
+                    if self.is_tracked.contains(value) {
+                        let need = if header > self.defining_blocks[value] { u32::MAX } else { inst };
+                        self.last_needs[value] = need.max(self.last_needs[value]);
+                    }
+                }
+            }
+            while loop_headers.peek() == Some(&number) {
+                loop_headers.pop();
+            }
+        }
+        for description in self.bindings.descriptions.values() {
+            if let MachineValue::Register(value) = description.value {
+                self.last_needs[value] = u32::MAX;
             }
         }
     }
@@ -357,8 +394,14 @@ impl<'a> Walker<'a> {
 
     /// A value is not held anywhere before its definition, since it isn't on the first path that leads there.
     pub fn finish(&mut self, number: u32) {
-        let Problem { body, allocation, .. } = *self.problem;
-        for index in body.insts[number as usize].operands.range() {
+        let problem = self.problem;
+        let Problem { body, allocation, .. } = *problem;
+        let inst = &body.insts[number as usize];
+        if inst.traits.contains(InstTraits::CALL) {
+            // Arguments would pile up in slots that nothing overwrites.
+            self.forget(|_, value| problem.last_needs[value] <= number);
+        }
+        for index in inst.operands.range() {
             let operand = body.operands[index];
             if operand.is_def() || operand.role == OperandRole::Updated {
                 self.hold(allocation.locations[index], operand.vreg);

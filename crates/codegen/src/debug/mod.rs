@@ -3,7 +3,7 @@
 //! 1. Selection turns the graph's bindings into [`MachineBindings`]: events between instructions, which name virtual
 //!    registers.
 //! 2. [`flow`] finds what holds at the start of each block on all paths: what each variable is bound to, and which
-//!    registers and slots hold those values. A value stays where it is until that is overwritten, even if it is dead.
+//!    registers and slots hold those values. Such a value stays until it is overwritten, even if it is dead.
 //! 3. Emission notes what happens at each offset, and [`ranges`] replays that.
 //!
 //! The allocator knows nothing of this, so it can't change the code.
