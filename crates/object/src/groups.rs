@@ -8,7 +8,7 @@
 use graver_codegen::RelocTarget;
 use graver_codegen::inline_asm::PartReferent;
 use graver_ir::{ComdatId, Module, SecondaryMap, SymbolId, SymbolKind};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::layout::{ModuleCode, data_relocs};
 
@@ -54,6 +54,15 @@ fn adopt_label_tables(module: &Module, groups: &mut Groups) {
     }
 }
 
+/// What a symbol stands for, if it is a local alias.
+fn aliased_locally(module: &Module, id: SymbolId) -> Option<SymbolId> {
+    let symbol = &module.symbols[id];
+    match symbol.kind {
+        SymbolKind::Alias { target, .. } if symbol.linkage.is_local() => Some(target),
+        _ => None,
+    }
+}
+
 /// Takes each local symbol that is referred to from outside its group out of that group.
 fn release_shared_locals(module: &Module, code: &ModuleCode, groups: &mut Groups) {
     let live = || module.symbols.iter().filter(|(_, symbol)| !symbol.is_dead && symbol.is_defined());
@@ -79,8 +88,15 @@ fn release_shared_locals(module: &Module, code: &ModuleCode, groups: &mut Groups
         references.extend(shared.flatten().map(|target| (target, None)));
     }
     let mut unvisited: Vec<SymbolId> = live().map(|(id, _)| id).collect();
+    let mut followed_aliases = FxHashSet::default();
     loop {
-        for (target, from) in references.drain(..) {
+        while let Some((target, from)) = references.pop() {
+            // A local alias lies in the section of what it names, and is dropped with that.
+            if let Some(aliased) = aliased_locally(module, target)
+                && followed_aliases.insert((target, from))
+            {
+                references.push((aliased, from));
+            }
             if is_at_risk(target, groups) && groups[target] != from {
                 groups[target] = None;
                 unvisited.push(target);
