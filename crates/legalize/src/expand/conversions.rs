@@ -97,7 +97,10 @@ impl Rewriter<'_> {
         if is_storage_only(to) {
             // An integer that `float` rounds is infinite as a `half` anyway.
             let is_exact = |ty: &Type| to.kind() == Kind::Half || from.bits() <= FloatFormat::of(*ty).precision;
-            let through = [Type::F32, Type::F64, Type::F128].into_iter().find(is_exact)?;
+            let (value, through) = match [Type::F32, Type::F64].into_iter().find(is_exact) {
+                Some(through) => (value, through),
+                None => (self.round_to_odd_integer(value, Type::F64.precision(), is_signed), Type::F64),
+            };
             let converted = self.cast(op, value, to.with_element(through));
             return Some(self.cast(Op::FpTrunc, converted, to));
         }
@@ -118,6 +121,23 @@ impl Rewriter<'_> {
         };
         let extended = self.cast(extension(is_signed), value, from.with_element(through));
         Some(self.cast(Op::SiToFp, extended, to))
+    }
+
+    /// Keeps an integer's `precision` leading bits, and sets the lowest of them if any that are cleared were set.
+    fn round_to_odd_integer(&mut self, value: Value, precision: u32, is_signed: bool) -> Value {
+        let ty = self.ty(value);
+        let magnitude = if is_signed { self.op(Op::Abs, &[value]) } else { value };
+        let zeros = self.op(Op::Ctlz, &[magnitude]);
+        let most = self.constant(ty, ty.bits() - precision);
+        let excess = self.binary(Op::USubSat, most, zeros);
+        let ones = self.constant(ty, -1);
+        let kept_mask = self.shl(ones, excess);
+        let lost_mask = self.not(kept_mask);
+        let lost = self.and(value, lost_mask);
+        // This carries into the lowest kept bit unless nothing is lost.
+        let carried = self.add(lost, lost_mask);
+        let odd = self.or(value, carried);
+        self.and(odd, kept_mask)
     }
 
     /// Each half of a 32-bit integer converts exactly.

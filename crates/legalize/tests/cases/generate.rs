@@ -71,7 +71,6 @@ fn is_testable(op: Op, ty: Type, operands: &[Type], results: &[Type]) -> bool {
         Op::Frexp => results[1].bits() == 32,
         Op::Ldexp => matches!(operands[1].bits(), 16 | 32 | 64),
         Op::RoundToInt | Op::RintToInt => results[0].bits() == 64,
-        Op::SiToFp | Op::UiToFp => results[0].element() != Type::BF16 || ty.bits() <= 64,
         Op::Modf | Op::SinCos | Op::Sin | Op::Pow | Op::PowInt => {
             ty.element() == Type::F64 || ty.element() == Type::F32
         }
