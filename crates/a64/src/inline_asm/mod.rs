@@ -2,6 +2,7 @@
 //!
 //! A statement is one instruction, whose outputs come first. The allocator never promises that two operands share a
 //! register, so each tied input is first copied to its output; all inputs but the first of those are then read late.
+//! An operand in `x16`, `x17` or `x30`, which are never allocated, is copied from or to a register that is.
 
 mod names;
 mod select;
@@ -9,7 +10,7 @@ mod select;
 use std::sync::Arc;
 
 use graver_codegen::inline_asm::{TemplatePiece, exit_name, pieces};
-use graver_codegen::{Emission, ValueLocation};
+use graver_codegen::{Emission, Reg, ValueLocation};
 use graver_ir::{InlineAsm, Loc, SymbolId};
 
 use crate::encode::reg;
@@ -24,6 +25,10 @@ pub struct Statement {
     arguments: Vec<AsmArgument>,
     /// The operands to be copied first, in this order: to, from.
     ties: Vec<(usize, usize)>,
+    /// The operands that the text reads from a register that is never allocated, each with that register.
+    unallocated_inputs: Vec<(usize, Reg)>,
+    /// Those that it writes to one.
+    unallocated_outputs: Vec<(usize, Reg)>,
     /// What the text calls each argument that is a symbol, by the argument's number.
     symbol_names: Vec<String>,
 }
@@ -33,6 +38,8 @@ pub struct Statement {
 enum AsmArgument {
     General(usize),
     Vector(usize),
+    /// A general register that is never allocated.
+    Unallocated(Reg),
     /// The operand holds its address.
     Memory(usize),
     Number(i64),
@@ -49,7 +56,7 @@ impl AsmArgument {
     /// The modifiers that it may be printed with.
     fn modifiers(self) -> &'static [u8] {
         match self {
-            AsmArgument::General(_) => b"wxa",
+            AsmArgument::General(_) | AsmArgument::Unallocated(_) => b"wxa",
             AsmArgument::Vector(_) => b"bhsdq",
             AsmArgument::Memory(_) => b"a",
             AsmArgument::Number(_) => b"wxcn",
@@ -69,6 +76,8 @@ impl AsmArgument {
                 let whole = if VECTOR.contains(reg(at[index])) { 'v' } else { 'x' };
                 format!("{}{}", letter.unwrap_or(whole), number(reg(at[index])))
             }
+            (AsmArgument::Unallocated(own), Some('a')) => format!("[x{}]", number(own)),
+            (AsmArgument::Unallocated(own), _) => format!("{}{}", letter.unwrap_or('x'), number(own)),
             (AsmArgument::Zero, _) | (AsmArgument::Number(0), Some('w' | 'x')) => {
                 format!("{}zr", letter.unwrap_or('x'))
             }
@@ -84,6 +93,10 @@ impl AsmArgument {
 
 impl Statement {
     pub fn encode(&self, e: &mut Emission, loc: Loc, at: &[ValueLocation]) {
+        // These go first, since a tie may overwrite their sources.
+        for &(from, to) in &self.unallocated_inputs {
+            e.asm.copy(to, reg(at[from]));
+        }
         for &(to, from) in &self.ties {
             e.asm.copy(reg(at[to]), reg(at[from]));
         }
@@ -98,5 +111,8 @@ impl Statement {
             }
         }
         e.statement(text, COMMENT, loc);
+        for &(to, from) in &self.unallocated_outputs {
+            e.asm.copy(reg(at[to]), from);
+        }
     }
 }

@@ -69,8 +69,14 @@ impl Lowering<'_, '_> {
             };
         }
         let (requests, choices, clobbers) = outcome.map_err(refusal)?;
-        let mut statement =
-            Statement { asm: asm.clone(), arguments: Vec::new(), ties: Vec::new(), symbol_names: Vec::new() };
+        let mut statement = Statement {
+            asm: asm.clone(),
+            arguments: Vec::new(),
+            ties: Vec::new(),
+            unallocated_inputs: Vec::new(),
+            unallocated_outputs: Vec::new(),
+            symbol_names: Vec::new(),
+        };
         self.statement(&mut statement, &requests, &choices, clobbers);
         statement.check(&template).map_err(refusal)?;
         for argument in &statement.arguments {
@@ -87,6 +93,7 @@ impl Lowering<'_, '_> {
         let named = requests.iter().flat_map(|request| &request.codes).filter_map(|code| named_register(code));
         let mut taken = named.fold(clobbers, |set, reg| set | reg);
         let mut choices = Vec::new();
+        let has_labels = requests.iter().any(|request| request.label.is_some());
         let mut fixed_inputs = RegSet::EMPTY;
         let mut fixed_outputs = RegSet::EMPTY;
         for request in requests {
@@ -107,6 +114,8 @@ impl Lowering<'_, '_> {
             let holds = |choice: &Choice| match choice {
                 Choice::Memory => is_in_memory(request),
                 _ if is_in_memory(request) || ty == Type::VOID => false,
+                // A jump to a label would skip the copy that follows the text.
+                Choice::Register(_, Some(SCRATCH | SPARE | LR)) if request.is_output && has_labels => false,
                 Choice::Register(Class::General, _) => ty.store_size() <= 8,
                 _ => ty.store_size() <= 16,
             };
@@ -155,7 +164,11 @@ impl Lowering<'_, '_> {
                 Choice::Flag(names::condition(name)?)
             }
             _ if let Some(reg @ (SCRATCH | SPARE | LR)) = named_register(code) => {
-                request.is_discarded(f).then_some(Choice::Discarded(reg))?
+                if request.is_discarded(f) {
+                    Choice::Discarded(reg)
+                } else {
+                    Choice::Register(Class::General, Some(reg))
+                }
             }
             _ => {
                 let reg = named_register(code).filter(|&reg| (ALL - crate::registers::FP).contains(reg))?;
@@ -218,7 +231,11 @@ impl Lowering<'_, '_> {
             }
             statement.arguments[number] = register(class, operands.len());
             let mut output = MachineOperand::def(vreg);
-            if let Some(reg) = reg {
+            if let Some(reg @ (SCRATCH | SPARE | LR)) = reg {
+                statement.arguments[number] = AsmArgument::Unallocated(reg);
+                statement.unallocated_outputs.push((operands.len(), reg));
+                clobbers |= reg;
+            } else if let Some(reg) = reg {
                 output = output.fixed(reg);
                 fixed_outputs |= reg;
             }
@@ -247,6 +264,12 @@ impl Lowering<'_, '_> {
                     let tie = if to == 0 { Tie::Strong } else { Tie::None };
                     let input = MachineOperand::reg(self.input_in(class, request.value)).tied(tie);
                     (input, statement.ties.len() > 1)
+                }
+                (Choice::Register(class, Some(reg @ (SCRATCH | SPARE | LR))), _) => {
+                    statement.arguments[number] = AsmArgument::Unallocated(reg);
+                    statement.unallocated_inputs.push((index, reg));
+                    clobbers |= reg;
+                    (MachineOperand::reg(self.input_in(class, request.value)), false)
                 }
                 (Choice::Register(class, reg), _) => {
                     statement.arguments[number] = register(class, index);
