@@ -104,6 +104,7 @@ impl Lowering<'_, '_> {
             let rank = |choice: &Choice| match choice {
                 Choice::Constant(_) => 0,
                 Choice::Register(class, _) if *class == representation(ty).class => 1,
+                Choice::Memory => 3,
                 _ => 2,
             };
             let choice = match request.tied_output() {
@@ -112,7 +113,7 @@ impl Lowering<'_, '_> {
                 None => request.codes.iter().filter_map(|code| self.choice(code, request, taken)).min_by_key(rank),
             };
             let holds = |choice: &Choice| match choice {
-                Choice::Memory => is_in_memory(request),
+                Choice::Memory => true,
                 _ if is_in_memory(request) || ty == Type::VOID => false,
                 // A jump to a label would skip the copy that follows the text.
                 Choice::Register(_, Some(SCRATCH | SPARE | LR)) if request.is_output && has_labels => false,
@@ -138,8 +139,9 @@ impl Lowering<'_, '_> {
         let f = self.f;
         let value = request.value;
         let ty = request.ty;
+        let is_memory_code = matches!(code, "m" | "o" | "Q" | "Ump");
         if is_in_memory(request) {
-            return matches!(code, "m" | "o" | "Q" | "Ump" | "X" | "g").then_some(Choice::Memory);
+            return (is_memory_code || matches!(code, "X" | "g")).then_some(Choice::Memory);
         }
         let is_integer_input = representation(ty).class == Class::General && !request.is_output;
         let bits = if is_integer_input { f.const_bits(value) } else { None };
@@ -153,6 +155,7 @@ impl Lowering<'_, '_> {
             }
             ("i" | "s" | "S" | "X", _, Some((symbol, offset))) => Choice::Constant(AsmArgument::Symbol(symbol, offset)),
             ("r" | "p" | "g", ..) => Choice::Register(Class::General, None),
+            _ if is_memory_code && !request.is_output => Choice::Memory,
             ("w", ..) => Choice::Register(Class::Vector, None),
             ("X", ..) => Choice::Register(representation(ty).class, None),
             ("x", ..) => lowest_free(15)?,
@@ -279,9 +282,13 @@ impl Lowering<'_, '_> {
                 }
                 _ => {
                     statement.arguments[number] = AsmArgument::Memory(index);
-                    let address = MachineOperand::reg(self.s.reg(request.value));
+                    let address = if request.is_indirect {
+                        self.s.reg(request.value)
+                    } else {
+                        self.store_in_new_slot(request.value)
+                    };
                     // The address of an output must outlast the other outputs.
-                    (address, writes_early || request.is_output)
+                    (MachineOperand::reg(address), writes_early || request.is_output)
                 }
             };
             operands.push(if is_late { input.late() } else { input });

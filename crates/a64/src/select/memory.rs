@@ -1,7 +1,7 @@
 //! Loads and stores, with every addressing mode. An access that *steps* its base is pre-indexed or post-indexed.
 
-use graver_codegen::{AddressBase, InstTraits, MachineOperand, RegSet, Remat, Tie, VReg};
-use graver_ir::{Diagnostic, Op, SymbolId, TlsModel, Type, Value};
+use graver_codegen::{AddressBase, FrameSlotData, InstTraits, MachineOperand, Purpose, RegSet, Remat, Tie, VReg};
+use graver_ir::{Align, Diagnostic, Op, SymbolId, TlsModel, Type, Value};
 
 use super::atomics::is_ordered;
 use super::{Lowering, SourceReg, ZERO};
@@ -182,6 +182,16 @@ impl Lowering<'_, '_> {
             }
             _ => (LoadStore::store(ty), self.stored(value)),
         }
+    }
+
+    /// Gives the slot's address.
+    pub fn store_in_new_slot(&mut self, value: Value) -> VReg {
+        let size = u64::from(self.f.ty(value).store_size()).next_power_of_two();
+        let data = FrameSlotData { size, align: Align::new(size), purpose: Purpose::Variable };
+        let slot = self.s.body.slots.push(data);
+        let (access, source) = self.storing(value);
+        self.store_at(access, source, BaseOffset::fixed(MemBase::Slot(slot), 0));
+        self.s.make(Remat::SlotAddress(slot, 0), Type::PTR)
     }
 
     pub fn store(&mut self, node: Value) {
