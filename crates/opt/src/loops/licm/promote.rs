@@ -42,6 +42,8 @@ struct PromotedLocation {
     can_sink_stores: bool,
     /// An exit may store only if the loop would have.
     needs_flag: bool,
+    /// An exit may store what the preheader loaded, although the loop would not have stored at all.
+    writes_back: bool,
 }
 
 impl ScalarPromoter {
@@ -108,7 +110,10 @@ impl ScalarPromoter {
         let flags = needs_flag.then(|| self.has_stored_at(f, survey, members, storing_exits));
         let mut b = f.before(f.terminator(survey.preheader));
         let address = b.offset(base, offset, Flags::NONE);
-        let initial = b.load(ty, address, if candidate.is_read_first { operand } else { operand.with_alias_tag(None) });
+        let typed = if candidate.is_read_first { operand } else { operand.with_alias_tag(None) };
+        // A poison byte must not spoil the others that are written back with it.
+        let may_spread_poison = can_sink_stores && candidate.writes_back && ty.bits() > 8;
+        let initial = b.load(ty, address, typed.with_bytewise(typed.is_bytewise() || may_spread_poison));
         self.ssa.reset(ty);
         self.ssa.define(survey.preheader, initial);
         for &store in members.iter().filter(|&&node| f.op(node) == Op::Store) {
@@ -300,5 +305,6 @@ fn promotable_location(
         members,
         can_sink_stores,
         needs_flag,
+        writes_back: !always_stores && !needs_flag,
     })
 }
