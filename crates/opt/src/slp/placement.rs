@@ -73,7 +73,11 @@ impl Graph<'_, '_> {
 
     /// The last slot that dominates both.
     pub fn before_both(&mut self, first: Slot, second: Slot) -> Slot {
-        let common = self.around.analyses.dominators().common(first.block, second.block);
+        let dominators = self.around.analyses.dominators();
+        // The search climbs from its first block, and the shallower one has less far to go.
+        let mut blocks = [first.block, second.block];
+        blocks.sort_by_key(|&block| dominators.depth(block));
+        let common = dominators.common(blocks[0], blocks[1]);
         let in_common = [first, second].into_iter().filter(|slot| slot.block == common);
         in_common.min_by_key(|slot| slot.index).unwrap_or_else(|| self.around.schedule.end_of(self.f, common))
     }
