@@ -11,6 +11,7 @@ mod proof;
 
 use graver_ir::analysis::{Analyses, LoopShape};
 use graver_ir::{Block, Builder, Edge, Flags, FnAttrs, Function, IntPred, Module, Op, Role, Type, Value};
+use rustc_hash::FxHashMap;
 
 use self::proof::is_proved;
 use super::prepare::prepare_loops;
@@ -29,13 +30,16 @@ const MAX_SUMS: usize = 3;
 #[derive(Default)]
 pub(crate) struct LoopPredication {
     aliases: AliasCache,
-    guards: Vec<PendingGuard>,
+    guards: PendingGuards,
 }
 
-/// A copy of a checkpoint that becomes a guard at the end of the pass, when the control flow may change.
-struct PendingGuard {
-    node: Value,
-    condition: Value,
+/// The copies of checkpoints that become guards at the end of the pass, when the control flow may change.
+#[derive(Default)]
+struct PendingGuards {
+    /// In the order in which they were made.
+    nodes: Vec<Value>,
+    /// A guard that has given way to another has none.
+    conditions: FxHashMap<Value, Value>,
 }
 
 impl Pass for LoopPredication {
@@ -61,8 +65,10 @@ impl Pass for LoopPredication {
                 predicator.run(f, &mut aliases, cx.analyses);
             }
         }
-        for guard in self.guards.drain(..) {
-            branch_to_exit(f, guard.node, guard.condition, 0);
+        for node in self.guards.nodes.drain(..) {
+            if let Some(condition) = self.guards.conditions.remove(&node) {
+                branch_to_exit(f, node, condition, 0);
+            }
         }
         // They have served, and would keep their states' values alive.
         for node in f.values() {
@@ -120,7 +126,7 @@ struct Predicator<'a, 'r> {
     extremes: Option<[Value; 2]>,
     /// Whether nothing relies on the latest guard yet, so that the next can take its place.
     can_join: bool,
-    guards: &'a mut Vec<PendingGuard>,
+    guards: &'a mut PendingGuards,
     rewrites: &'a mut Rewrites<'r>,
 }
 
@@ -173,14 +179,14 @@ impl Predicator<'_, '_> {
 
     /// The guard of an inner loop still looks like a checkpoint. Returns whether `node` is none, or has moved out.
     fn settle_inner_guard(&mut self, f: &mut Function, node: Value, runs_every_iteration: bool) -> bool {
-        let Some(index) = self.guards.iter().rposition(|guard| guard.node == node) else { return true };
-        let condition = self.guards[index].condition;
+        let Some(&condition) = self.guards.conditions.get(&node) else { return true };
         let moves = runs_every_iteration
             && self.checkpoint.is_some()
             && self.shape.is_invariant(f, condition)
             && self.rewrites.allow();
         if moves {
-            f.remove(self.guards.remove(index).node);
+            self.guards.conditions.remove(&node);
+            f.remove(node);
             self.guard(f, &[condition]);
         }
         moves
@@ -258,13 +264,16 @@ impl Predicator<'_, '_> {
             all = b.op(Op::Freeze, &[all]);
         }
         if self.can_join
-            && let Some(earlier) = self.guards.pop()
+            && let Some(earlier) = self.guards.nodes.pop()
+            && let Some(condition) = self.guards.conditions.remove(&earlier)
         {
-            b.f.remove(earlier.node);
-            all = b.binary(Op::And, earlier.condition, all);
+            b.f.remove(earlier);
+            all = b.binary(Op::And, condition, all);
         }
         let guard = b.f.duplicate(checkpoint);
-        self.guards.push(PendingGuard { node: b.place(guard), condition: all });
+        let node = b.place(guard);
+        self.guards.nodes.push(node);
+        self.guards.conditions.insert(node, all);
         self.can_join = true;
     }
 }
