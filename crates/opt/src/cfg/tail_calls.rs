@@ -133,10 +133,12 @@ impl Pass for TailRecursion {
         if !f.symbols().any(|(_, symbol)| symbol == cx.symbol) {
             return;
         }
+        // A loop inlines the call, which `noinline` on it may forbid to keep the types of two accesses apart.
+        let must_stay = FnAttrs::NO_TAIL | FnAttrs::NO_INLINE;
         let is_recursion = |call: Value| {
             f.op(call) == Op::Call
                 && f.callee(call) == Some(cx.symbol)
-                && !f.call_site(call).attrs.contains(FnAttrs::NO_TAIL)
+                && !f.call_site(call).attrs.intersects(must_stay)
                 && !f.has_state(call)
                 && call_fits(f, call, &f.signature)
         };
