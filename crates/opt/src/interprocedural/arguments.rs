@@ -53,7 +53,7 @@ pub(super) fn run(module: &mut Module, bodies: &mut Bodies, rewrites: &mut Rewri
     for symbol in module.symbols.values().filter(|symbol| !symbol.is_dead) {
         for_each_static_reference(&symbol.kind, |target| solver.give_up(target));
     }
-    defined(bodies).for_each(|(symbol, f)| solver.scan(bodies, symbol, f));
+    defined(bodies).for_each(|(symbol, f)| solver.scan(module, bodies, symbol, f));
     solver.propagate();
     let mut given_addresses = EntitySet::new();
     for (symbol, f) in defined_mut(bodies) {
@@ -101,6 +101,15 @@ fn allow_any_memory(module: &mut Module, bodies: &mut Bodies, functions: &Entity
     }
 }
 
+/// Whether the address is gone once the linker drops a comdat group, so that no code outside the group may name it.
+fn is_hidden_in_group(module: &Module, id: SymbolId) -> bool {
+    let symbol = &module.symbols[id];
+    match symbol.kind {
+        SymbolKind::Label { function } => module.symbols[function].comdat.is_some(),
+        _ => symbol.linkage.is_local() && symbol.comdat.is_some(),
+    }
+}
+
 impl Solver {
     fn add(&mut self, symbol: SymbolId, f: &Function) {
         let first = self.passed.len();
@@ -120,7 +129,7 @@ impl Solver {
         self.passed[places].fill(Lattice::Overdefined);
     }
 
-    fn scan(&mut self, bodies: &Bodies, caller: SymbolId, f: &Function) {
+    fn scan(&mut self, module: &Module, bodies: &Bodies, caller: SymbolId, f: &Function) {
         for (address, symbol) in f.symbols() {
             for slot in f.uses(address) {
                 if self.passed[self.places(symbol)].iter().all(|&passed| passed == Lattice::Overdefined) {
@@ -133,7 +142,7 @@ impl Solver {
                     break;
                 }
                 for (index, (to, &arg)) in self.places(symbol).zip(f.call_args(call)).enumerate() {
-                    self.pass(caller, f, arg, to);
+                    self.pass(module, caller, f, arg, to);
                     if f.as_symbol(arg).is_some_and(|(id, _)| bodies[id].is_some()) {
                         self.passed_functions.push(FunctionArgument { caller, call, operand: index + 1, place: to });
                     }
@@ -142,14 +151,14 @@ impl Solver {
         }
     }
 
-    fn pass(&mut self, caller: SymbolId, f: &Function, arg: Value, to: usize) {
+    fn pass(&mut self, module: &Module, caller: SymbolId, f: &Function, arg: Value, to: usize) {
         let passed = match (f.op(arg), f.const_bits(arg), f.as_symbol(arg)) {
             (Op::Param, ..) if !self.places(caller).is_empty() => {
                 return self.flows.push((self.places(caller).start + f.number(arg), to));
             }
             (Op::Undef | Op::Poison, ..) => Lattice::Nothing,
             (_, Some(bits), _) => Lattice::Bits(f.ty(arg), bits),
-            (_, _, Some((symbol, offset))) => Lattice::Address(symbol, offset),
+            (_, _, Some((symbol, offset))) if !is_hidden_in_group(module, symbol) => Lattice::Address(symbol, offset),
             _ => Lattice::Overdefined,
         };
         self.meet(to, passed);
