@@ -21,6 +21,8 @@ pub enum LaneIntrinsic {
     LastActive,
     ExpandLoad,
     CompressStore,
+    /// Adds the lanes of a long vector to those of a short one, in any grouping.
+    PartialSum,
 }
 
 fn numbers(b: &mut Builder, element: Type, count: u32, number: impl Fn(u32) -> u32) -> Value {
@@ -130,6 +132,16 @@ impl BodyImporter<'_> {
                 let element = b.node(NodeData::new(Op::ExtractElement, ty.element()), &[vector, lane]);
                 let is_any_on = b.node(NodeData::new(Op::ReduceOr, Type::I1), &[mask]);
                 b.select(is_any_on, element, otherwise)
+            }
+            (LaneIntrinsic::PartialSum, &[start, vector], &[ty, long], _)
+                if ty.is_vector() && long.is_vector() && long.lanes().is_multiple_of(ty.lanes()) =>
+            {
+                let mut sum = start;
+                for index in 0..long.lanes() / ty.lanes() {
+                    let part = shuffle(b, [vector; 2], ty.lanes(), |lane| index * ty.lanes() + lane);
+                    sum = b.binary(Op::Add, sum, part);
+                }
+                sum
             }
             (LaneIntrinsic::ExpandLoad, &[base, mask, rest], &[Type::PTR, mask_ty, ty], _)
                 if is_mask(mask_ty) && is_packable(ty) =>

@@ -139,6 +139,9 @@ const OTHERS: &[(&str, KnownIntrinsic)] = &[
     ("vector.splice.right", KnownIntrinsic::Lanes(LaneIntrinsic::SpliceRight)),
     ("vector.interleave2", KnownIntrinsic::Lanes(LaneIntrinsic::Interleave)),
     ("vector.deinterleave2", KnownIntrinsic::Lanes(LaneIntrinsic::Deinterleave)),
+    ("vector.partial.reduce.add", KnownIntrinsic::Lanes(LaneIntrinsic::PartialSum)),
+    // Its name before LLVM 22.
+    ("experimental.vector.partial.reduce.add", KnownIntrinsic::Lanes(LaneIntrinsic::PartialSum)),
     ("stepvector", KnownIntrinsic::Lanes(LaneIntrinsic::Step)),
     ("get.active.lane.mask", KnownIntrinsic::Lanes(LaneIntrinsic::ActiveMask)),
     ("experimental.cttz.elts", KnownIntrinsic::Lanes(LaneIntrinsic::FirstActive)),
