@@ -82,6 +82,8 @@ impl ConstantEvaluator<'_> {
                 let LlvmType::Value(from) = self.pool.ty(first) else { return None };
                 match (op, rest) {
                     (Op::Bitcast | Op::Trunc | Op::PtrToInt | Op::IntToPtr, []) if ty.bits() <= from.bits() => left,
+                    // The bits stay the same, but a reference must be seen to come and go.
+                    (Op::AddrSpaceCast, []) if !from.is_managed() && !ty.is_managed() => left,
                     (Op::ZExt | Op::IntToPtr, []) => number(left.as_number()? & low_mask(from.bits()) as i64),
                     (Op::SExt, []) => number(left.as_number()?),
                     (Op::Add | Op::Sub | Op::Mul, &[right])

@@ -6,6 +6,7 @@ mod linking;
 mod manual;
 mod promises;
 mod refusals;
+mod spellings;
 
 use graver_ir::compare::Difference;
 use graver_ir::{Bodies, Module};
