@@ -196,7 +196,8 @@ impl ModuleImporter {
                     GlobalKind::Function { .. },
                 ) => GlobalMeaning::Intrinsic(KnownIntrinsic::Op(op)),
                 // clang names a static variable after its function, which may be called `llvm` or `graver`.
-                (Some(_), GlobalKind::Variable { .. }) if definition.symbol.linkage == Linkage::Internal => {
+                // The private variables of `-fembed-bitcode` are plain data too.
+                (Some(_), GlobalKind::Variable { .. }) if definition.symbol.linkage.is_local() => {
                     GlobalMeaning::Symbol(next_id)
                 }
                 (Some(_), GlobalKind::Variable { .. }) => GlobalMeaning::Special,
