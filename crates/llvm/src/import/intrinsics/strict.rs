@@ -73,10 +73,12 @@ impl BodyImporter<'_> {
         let (name, op, function) = OPERATIONS[row];
         let Some(from) = args.first().map(|&first| self.f.ty(first)) else { return Err(self.wrong_signature()) };
         for ty in [from, ty] {
-            // The runtime library converts from `i128`, in the current rounding mode.
-            let is_for_library = ty == Type::I128 && matches!(op, Op::SiToFp | Op::UiToFp);
-            let has_odd_width = if ty.is_float() { ty.bits() < 32 } else { ty.bits() > 64 && !is_for_library };
-            if ty.is_vector() || has_odd_width {
+            // The runtime library converts to and from `i128`, in the current rounding mode.
+            let is_for_library = ty == Type::I128 && matches!(op, Op::SiToFp | Op::UiToFp | Op::FpToSi | Op::FpToUi);
+            let is_too_wide = !ty.is_float() && ty.bits() > 64 && !is_for_library;
+            // Computed as `float`, it would be rounded twice.
+            let is_fused_half = ty == Type::F16 && op == Op::Fma;
+            if ty.is_vector() || ty == Type::BF16 || is_too_wide || is_fused_half {
                 return Err(self.unsupported(format!("`llvm.{PREFIX}{name}` of `{ty}`")));
             }
         }
@@ -87,6 +89,10 @@ impl BodyImporter<'_> {
             return Err(
                 self.unsupported(format!("`llvm.{PREFIX}{name}` with an exponent of `{}`", self.f.ty(exponent)))
             );
+        }
+        let has_half = from == Type::F16 || ty == Type::F16;
+        if has_half && !matches!(op, Op::FpExt | Op::FpTrunc | Op::FMulAdd) {
+            return self.strict_as_float(row, args, ty);
         }
         let predicate = args.last().and_then(|&last| FloatPred::ALL.get(self.f.const_bits(last)? as usize));
         let args: SmallVec<[Value; 3]> = args.iter().map(|&arg| self.fence_value(arg)).collect();
@@ -112,6 +118,23 @@ impl BodyImporter<'_> {
             _ => self.build().node(NodeData::new(op, ty), &args),
         };
         Ok(self.fence_value(result))
+    }
+
+    /// Computes with `float` in place of `half`. That has over twice the precision, so rounding twice does no harm.
+    fn strict_as_float(&mut self, row: usize, args: &[Value], ty: Type) -> Result<Value> {
+        let mut args = SmallVec::<[Value; 3]>::from_slice(args);
+        for arg in &mut args {
+            if self.f.ty(*arg) == Type::F16 {
+                let half = self.fence_value(*arg);
+                *arg = self.build().cast(Op::FpExt, half, Type::F32);
+            }
+        }
+        if ty != Type::F16 {
+            return self.strict_scalar(row, &args, ty);
+        }
+        let wide = self.strict_scalar(row, &args, Type::F32)?;
+        let half = self.build().cast(Op::FpTrunc, wide, Type::F16);
+        Ok(self.fence_value(half))
     }
 
     fn call_library(&mut self, function: &str, op: Op, args: &[Value], ty: Type) -> Result<Value> {
