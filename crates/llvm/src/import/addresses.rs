@@ -110,9 +110,10 @@ impl ConstantEvaluator<'_> {
         for (position, &index) in indices.iter().enumerate() {
             let index = self.evaluate(index, depth, fuel)?.as_number()?;
             let element = if position == 0 { Some(source) } else { self.types.element(current) };
-            let (ty, step) = match element {
-                Some(element) => (element, index.wrapping_mul(self.types.known_layout(element)?.size as i64)),
-                None => self.types.member(current, index as u64).map(|field| (field.ty, field.offset as i64))?,
+            let (ty, step) = match (element, current.lane_stride()) {
+                (Some(lane), Some(stride)) if position > 0 => (lane, index.wrapping_mul(stride as i64)),
+                (Some(element), _) => (element, index.wrapping_mul(self.types.known_layout(element)?.size as i64)),
+                (None, _) => self.types.member(current, index as u64).map(|field| (field.ty, field.offset as i64))?,
             };
             current = ty;
             offset = offset.wrapping_add(step);

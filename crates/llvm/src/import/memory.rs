@@ -107,7 +107,10 @@ impl BodyImporter<'_> {
                 offset = offset.wrapping_add(field.offset as i64);
                 continue;
             };
-            let scale = self.types().layout(element, self.loc)?.size;
+            let scale = match current.lane_stride() {
+                Some(stride) if position > 0 => stride,
+                _ => self.types().layout(element, self.loc)?.size,
+            };
             current = element;
             if let Some(number) = constant {
                 offset = offset.wrapping_add(number.wrapping_mul(scale as i64));

@@ -54,6 +54,15 @@ impl LlvmType {
         Ok(LlvmType::Value(Type::ptr(address_space as u32)))
     }
 
+    /// The distance between the lanes of a vector. Unlike an array's elements, they have no padding.
+    #[inline]
+    pub fn lane_stride(self) -> Option<u64> {
+        match self {
+            LlvmType::Value(ty) if ty.is_vector() => Some(ty.element().store_size().into()),
+            _ => None,
+        }
+    }
+
     pub fn vector(element: LlvmType, lanes: u64, loc: Loc) -> Result<LlvmType> {
         match element {
             _ if lanes == 0 => Err(Diagnostic::new(loc, "a vector must have at least one lane")),
