@@ -6,15 +6,19 @@ use std::path::{Path, PathBuf};
 use graver_driver::ErrorKind;
 
 use super::bitcode::CodeRequest;
+use crate::cc::flags::{is_among, is_harmless_llvm_option, with_one_dash};
 use crate::profile::{ProfileFiles, file_at};
 use crate::{Result, error};
 
 /// The options that take the next word as their value, as far as graver looks at them.
-const OPTIONS: [&str; 5] = ["--crate-name", "--crate-type", "--emit", "--out-dir", "--codegen"];
+const OPTIONS: [&str; 6] = ["--crate-name", "--crate-type", "--emit", "--out-dir", "--codegen", "-Z"];
 
 /// The options of `-C` that rustc doesn't get, since they are about work that is now graver's.
 const OVERRIDDEN: [&str; 6] =
     ["lto", "linker-plugin-lto", "embed-bitcode", "codegen-units", "profile-generate", "profile-use"];
+
+/// The options of LLVM's passes for coverage, which rustc runs before it writes the bitcode.
+const INSTRUMENTATION: &str = "-sanitizer-coverage-* -instrprof-* -runtime-counter-relocation*";
 
 pub struct Invocation {
     /// Without those of [`OVERRIDDEN`].
@@ -29,6 +33,10 @@ impl Invocation {
         let mut words = expand_argument_files(args)?.into_iter();
         while let Some(word) = words.next() {
             let text = word.to_str().unwrap_or_default();
+            // The word stays whole, since it may be the value of rustdoc's `--test-args`.
+            if let Some(value) = text.strip_prefix("-Z").filter(|value| !value.is_empty()) {
+                invocation.options.push(("-Z", value.into()));
+            }
             let (name, joined) = match text.strip_prefix("-C") {
                 Some("") => ("--codegen", None),
                 Some(value) => ("--codegen", Some(value)),
@@ -59,8 +67,32 @@ impl Invocation {
 
     /// The last value of an option of `-C`.
     pub fn codegen(&self, wanted: &str) -> Option<&str> {
-        let options = self.values("--codegen").map(codegen_option);
+        self.last_value("--codegen", wanted)
+    }
+
+    fn last_value(&self, group: &str, wanted: &str) -> Option<&str> {
+        let options = self.values(group).map(codegen_option);
         options.filter(|(name, _)| name == wanted).last().map(|(_, value)| value)
+    }
+
+    /// Refuses what is not in the bitcode, since only LLVM's own code generator would act on it.
+    pub fn check(&self) -> Result {
+        let refusal = |flag: String| error(ErrorKind::Unsupported, format!("`{flag}` is not supported"));
+        let is_accepted = |word: &str| is_harmless_llvm_option(word) || is_among(INSTRUMENTATION, with_one_dash(word));
+        for (name, list) in self.values("--codegen").map(codegen_option) {
+            if name == "llvm-args"
+                && let Some(word) = list.split_whitespace().find(|&word| !is_accepted(word))
+            {
+                return Err(refusal(format!("-Cllvm-args={word}")));
+            }
+        }
+        if self.last_value("-Z", "tls-model") == Some("emulated") {
+            return Err(refusal("-Ztls-model=emulated".into()));
+        }
+        if self.last_value("-Z", "emit-stack-sizes").is_some_and(means_on) {
+            return Err(refusal("-Zemit-stack-sizes".into()));
+        }
+        Ok(())
     }
 
     pub fn code_request(&self) -> CodeRequest {
@@ -75,7 +107,7 @@ impl Invocation {
 
     /// Cargo gives `lto` to a crate that is linked. It lets a library embed bitcode only if a link will want that.
     fn has_lto(&self) -> bool {
-        let is_on = |option| self.codegen(option).map(|value| !matches!(value, "off" | "no" | "n" | "false"));
+        let is_on = |option| self.codegen(option).map(means_on);
         is_on("lto").unwrap_or(!self.archives().is_empty() && is_on("embed-bitcode") != Some(false))
     }
 
@@ -119,6 +151,10 @@ impl Invocation {
         let suffix = self.codegen("extra-filename").unwrap_or_default();
         folder.join(format!("{prefix}{}{suffix}.{extension}", self.crate_name()))
     }
+}
+
+fn means_on(value: &str) -> bool {
+    !matches!(value, "off" | "no" | "n" | "false")
 }
 
 /// The name, in which rustc takes `_` for `-`, and the value.

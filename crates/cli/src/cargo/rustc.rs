@@ -43,6 +43,11 @@ pub fn wrap(program: &OsStr, args: &[OsString]) -> Result<ExitCode> {
     if !invocation.builds_crate() {
         return Err(cannot_run(program)(wrapped(program).args(args).exec()));
     }
+    if let Err(refusal) = invocation.check() {
+        let Rejection { message, falls_back } = Rejection::new(invocation.crate_name(), &refusal);
+        say(message);
+        return if falls_back { leave_to_llvm(program, &invocation) } else { Ok(ExitCode::FAILURE) };
+    }
     let stand_in = invocation.runs_linker().then(|| StandIn::new(&invocation)).transpose()?;
     let (mut rustc, _arguments) = command(program, &invocation)?;
     rustc.args(FOR_BITCODE);
@@ -79,6 +84,7 @@ pub fn wrap_rustdoc(args: &[OsString]) -> Result<ExitCode> {
     if !invocation.is_test() {
         return Err(cannot_run(&program)(rustdoc.args(args).exec()));
     }
+    invocation.check()?;
     let stand_in = StandIn::new(&invocation)?;
     stand_in.install(rustdoc.args(&invocation.args).args(FOR_BITCODE));
     Ok(exit_code(rustdoc.status().map_err(cannot_run(&program))?))

@@ -132,13 +132,15 @@ const FLAGS: &FlagTable = &[
         -no-round-trip-args"),
 ];
 
-/// The options of LLVM itself, after `-mllvm`, that may be ignored. All others are refused.
+/// The options of LLVM itself, after `-mllvm` or `-Cllvm-args`, that may be ignored. All others are refused.
 #[rustfmt::skip]
 const LLVM_OPTIONS: &FlagTable = &[
     (hint("it only steers optimizations"), "
         -inline-threshold= -inlinehint-threshold= -unroll-* -vectorize-* -force-vector-* -slp-* -polly* -regalloc*
         -enable-machine-outliner* -aarch64-enable-global-merge* -x86-branches-within-32B-boundaries -x86-align-branch*
-        -x86-pad-max-prefix-size= -align-all-* -hot-cold-split* -import-instr-limit= -sample-profile-use-profi"),
+        -x86-pad-max-prefix-size= -align-all-* -hot-cold-split* -import-instr-limit= -sample-profile-use-profi
+        -enable-dfa-jump-thread*"),
+    (hint("it only asks about LLVM's own work"), "-pgo-warn-missing-function* -no-pgo-warn-mismatch*"),
     (hint("it only changes how assembly is written"), "-x86-asm-syntax="),
     (hint("it only changes the form of debug information"), "-generate-arange-section -generate-type-units"),
     (hint("scalable vectors are refused"), "-treat-scalable-fixed-error-as-warning"),
@@ -146,6 +148,15 @@ const LLVM_OPTIONS: &FlagTable = &[
 
 fn treatment(table: &FlagTable, word: &str) -> Option<Treatment<FlagReader>> {
     table.iter().find(|(_, patterns)| is_among(patterns, word)).map(|row| row.0)
+}
+
+pub fn is_harmless_llvm_option(word: &str) -> bool {
+    treatment(LLVM_OPTIONS, with_one_dash(word)).is_some()
+}
+
+/// LLVM takes each of its options with one dash or with two.
+pub fn with_one_dash(word: &str) -> &str {
+    if word.starts_with("--") { &word[1..] } else { word }
 }
 
 /// The patterns are written as in [`FLAGS`].
@@ -236,10 +247,7 @@ impl<'a> Request<'a> {
             name if let Some(model) = name.strip_prefix("exception-model=") => return model == self.exception_model(),
             "fno-use-init-array" => return self.is_for_windows,
             "target-abi" => return next == "aapcs" || next == "darwinpcs" || next == "sysv",
-            "mllvm" => {
-                let option = next.to_string_lossy().replacen("--", "-", 1);
-                return treatment(LLVM_OPTIONS, &option).is_some();
-            }
+            "mllvm" => return is_harmless_llvm_option(&next.to_string_lossy()),
             // `remarks::log_for` reads these.
             _ if flag.starts_with("-Rpass") => {}
             _ => return false,

@@ -5,7 +5,7 @@
 //! plainest commands take a [`shortcut`].
 
 mod compile;
-mod flags;
+pub mod flags;
 mod own_flags;
 mod plan;
 mod remarks;

@@ -180,3 +180,26 @@ fn a_c_file_falls_back_only_if_asked() {
     assert_contains(&scratch.fail(1, "cat a.cpp | GRAVER_FALLBACK=1 graver c++ -x c++ -c -"), "a second time");
     scratch.run("cat a.cpp | GRAVER_FALLBACK=1 graver c++ -femulated-tls -x c++ - -o piped; ./piped");
 }
+
+/// Builds `a.rs` as cargo would have the wrapper do it.
+const WRAPPED_RUSTC: &str = "GRAVER_USER_WRAPPER= cargo-graver rustc a.rs --crate-name a --crate-type lib --out-dir .";
+
+#[test]
+fn options_for_llvms_code_generator_are_refused() {
+    let scratch = Scratch::new().with("a.rs", "#[no_mangle] pub fn is_seven(x: u64) -> bool { x == 7 }");
+    let build = |settings: &str, flags: &str| isolated(&format!("{settings} {WRAPPED_RUSTC} --emit link {flags}"));
+    let hardening = "-C 'llvm-args=--inline-threshold=9 -x86-lvi-load-no-cbranch'";
+    for (flags, named) in [
+        (hardening, "`-Cllvm-args=-x86-lvi-load-no-cbranch`"),
+        ("-Z tls-model=emulated", "`-Ztls-model=emulated`"),
+        ("-Zemit-stack-sizes", "`-Zemit-stack-sizes`"),
+    ] {
+        assert_contains(&scratch.fail(1, &build("RUSTC_BOOTSTRAP=1", flags)), named);
+        assert!(!scratch.path("liba.rlib").exists());
+    }
+    assert_contains(&scratch.fail(0, &build("GRAVER_FALLBACK=1", hardening)), "is left to LLVM");
+
+    let fuzzing = "-Cpasses=sancov-module -Cllvm-args=-sanitizer-coverage-level=4 -Cllvm-args=--inline-threshold=9";
+    scratch.run(&build("", fuzzing));
+    assert_contains(&scratch.run("nm liba.rlib"), "__sanitizer_cov_trace_pc_guard");
+}
