@@ -141,6 +141,16 @@ impl Invocation {
         self.items("--crate-type").filter_map(archive).collect()
     }
 
+    /// The files that `--emit obj` asks for.
+    pub fn objects(&self) -> Vec<PathBuf> {
+        let object = |item: &str| match item {
+            "obj" => Some(self.output("", "o")),
+            "obj=-" => None,
+            _ => item.strip_prefix("obj=").map(PathBuf::from),
+        };
+        self.items("--emit").filter_map(object).collect()
+    }
+
     /// The list of what the crate depends on, by which cargo decides when to build it again.
     pub fn dependency_file(&self) -> Option<PathBuf> {
         self.items("--emit").any(|kind| kind == "dep-info").then(|| self.output("", "d"))

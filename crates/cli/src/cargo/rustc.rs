@@ -57,7 +57,7 @@ pub fn wrap(program: &OsStr, args: &[OsString]) -> Result<ExitCode> {
     let (status, held_back) = run_holding_back(&mut rustc, stand_in.as_ref()).map_err(cannot_run(program))?;
     let mut rejection = stand_in.and_then(|stand_in| stand_in.rejection());
     if status.success() {
-        rejection = compile_archives(&invocation).err().map(|error| Rejection::new(invocation.crate_name(), &error));
+        rejection = compile_outputs(&invocation).err().map(|error| Rejection::new(invocation.crate_name(), &error));
     }
     match rejection {
         Some(Rejection { message, falls_back: true }) => {
@@ -138,11 +138,11 @@ fn run_holding_back(rustc: &mut Command, stand_in: Option<&StandIn>) -> std::io:
     Ok((child.wait()?, held_back))
 }
 
-fn compile_archives(invocation: &Invocation) -> Result {
+fn compile_outputs(invocation: &Invocation) -> Result {
     let request = invocation.code_request();
-    for path in invocation.archives() {
-        if let Some(archive) = BitcodeCompiler::new(&request)?.compile_file(&path)? {
-            files::write(&path, &archive)?;
+    for path in invocation.archives().into_iter().chain(invocation.objects()) {
+        if let Some(compiled) = BitcodeCompiler::new(&request)?.compile_file(&path)? {
+            files::write(&path, &compiled)?;
         }
     }
     match (invocation.dependency_file(), request.profile.used) {

@@ -203,3 +203,12 @@ fn options_for_llvms_code_generator_are_refused() {
     scratch.run(&build("", fuzzing));
     assert_contains(&scratch.run("nm liba.rlib"), "__sanitizer_cov_trace_pc_guard");
 }
+
+#[test]
+fn an_object_that_is_asked_for_holds_code() {
+    let scratch = Scratch::new().with("a.rs", "#[no_mangle] pub fn seven() -> u64 { 7 }");
+    for (item, file) in [("obj", "a.o"), ("obj=named.o", "named.o")] {
+        scratch.run(&isolated(&format!("{WRAPPED_RUSTC} --emit link,{item}")));
+        assert_contains(&scratch.run(&format!("readelf -p .comment {file}")), "graver");
+    }
+}
