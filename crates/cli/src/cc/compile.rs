@@ -60,13 +60,14 @@ pub fn run(job: &Job, own_flags: &OwnFlags, bitcode: Option<Vec<u8>>) -> Result<
     if !report_warnings(job, &file, &session.warnings) {
         return Ok(false);
     }
-    if own_flags.has_lto && !job.has("-S") && !borrows_lines {
+    let writes_assembly = job.writes_assembly();
+    if own_flags.has_lto && !writes_assembly && !borrows_lines {
         let Request { level, layout, uses_tls_descriptors, .. } = request;
         let recipe = lto::Recipe { level, layout, uses_tls_descriptors, profile: own_flags.profile.clone() };
         lto::embed(&mut compiled, &recipe, source.bytes).map_err(|failure| failure.locate(source))?;
     }
     let output =
-        if job.has("-S") { compiled.to_assembly().map(|text| (text, None)) } else { compiled.to_split_object() };
+        if writes_assembly { compiled.to_assembly().map(|text| (text, None)) } else { compiled.to_split_object() };
     let (bytes, split_dwarf) = output.map_err(|failure| failure.locate(source))?;
     if let (Some(path), Some(bytes)) = (request.split_dwarf_file, split_dwarf) {
         files::write(path.as_ref(), &bytes)?;

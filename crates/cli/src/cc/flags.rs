@@ -208,7 +208,7 @@ impl Request<'_> {
             }
         }
         // Assembly has room for only one file.
-        if job.has("-S") && request.split_dwarf_file.is_some() {
+        if request.split_dwarf_file.is_some() && job.writes_assembly() {
             request.layout.split_dwarf = Some(SplitDwarf::InObject);
         }
         Ok(request)

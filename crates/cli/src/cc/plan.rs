@@ -4,7 +4,18 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::{Output, Stdio};
 
+use super::flags::{TAKE_FREE_TEXT, is_among};
 use crate::{Result, cannot_run, response_files};
+
+/// The flags that say what clang's front end is to make.
+#[rustfmt::skip]
+const ACTIONS: &str = "
+    -emit-obj -S -E -Eonly -fsyntax-only -emit-llvm -emit-llvm-bc -emit-llvm-only -emit-codegen-only -emit-cir -emit-html
+    -emit-pch -emit-module -emit-module-interface -emit-reduced-module-interface -emit-header-unit -emit-interface-stubs
+    -emit-merged-ifs -ast-dump -ast-dump= -ast-dump-all* -ast-dump-decl-types -ast-dump-lookups -ast-list -ast-print
+    -ast-view -analyze -dump-tokens -dump-raw-tokens -compiler-options-dump -templight-dump -extract-api -fixit -fixit=
+    -init-only -module-file-info -verify-pch -print-preamble -print-dependency-directives-minimized-source
+    -rewrite-macros -rewrite-objc -rewrite-test -plugin";
 
 #[derive(PartialEq, Debug)]
 pub struct Job {
@@ -58,10 +69,28 @@ impl Job {
         self.args.first().is_some_and(|word| word == "-cc1")
     }
 
+    /// The last one counts, so `-Xclang` can replace the driver's.
+    fn action(&self) -> Option<&str> {
+        let mut action = None;
+        let mut words = self.args.iter().map(|word| word.to_str().unwrap_or_default());
+        while let Some(word) = words.next() {
+            if TAKE_FREE_TEXT.contains(&word) {
+                words.next();
+            } else if is_among(ACTIONS, word) {
+                action = Some(word);
+            }
+        }
+        action
+    }
+
+    pub fn writes_assembly(&self) -> bool {
+        self.action() == Some("-S")
+    }
+
     /// The job generates code, or leaves bitcode for the linker to compile with LLVM.
     pub fn needs_back_end(&self) -> bool {
         let defers_code = self.args.iter().any(|word| word.as_encoded_bytes().starts_with(b"-flto"));
-        self.is_front_end() && (self.has("-emit-obj") || self.has("-S") || defers_code)
+        self.is_front_end() && (matches!(self.action(), Some("-emit-obj" | "-S")) || defers_code)
     }
 
     /// Only the linker is told of an emulation.

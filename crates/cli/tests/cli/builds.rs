@@ -25,6 +25,15 @@ fn every_stage_of_a_compiler_driver() {
 }
 
 #[test]
+fn the_front_end_may_be_given_another_action() {
+    let scratch = scratch();
+    assert_contains(&scratch.run("graver cc -c -Xclang -ast-dump hello.c"), "TranslationUnitDecl");
+    assert_contains(&scratch.run("graver cc -c -Xclang -emit-llvm hello.c -o -"), "@main(");
+    assert_contains(&scratch.run("graver cc -S -Xclang -emit-llvm hello.c -o -"), "@main(");
+    assert_contains(&scratch.run("graver cc -c -MD -MT -E hello.c; readelf -p .comment hello.o"), "graver");
+}
+
+#[test]
 fn failures_are_plain() {
     let scratch = scratch().with("bad.c", "int main(void) { return oops; }");
     assert_contains(&scratch.fail(1, "graver cc -c bad.c"), "bad.c:1:25: error");
