@@ -10,8 +10,8 @@ use crate::{Result, error};
 
 /// With these, it matters which object a definition or a reference is in, or the output is not a whole program.
 #[rustfmt::skip]
-const OBSTACLES: [&str; 16] = [
-    "r", "i", "Ur", "relocatable", "wrap", "defsym", "T", "script", "dT", "default-script", "R", "just-symbols",
+const OBSTACLES: [&str; 15] = [
+    "r", "i", "Ur", "relocatable", "wrap", "defsym", "T", "script", "dT", "default-script", "just-symbols",
     "exclude-libs", "section-ordering-file", "allow-multiple-definition", "zmuldefs",
 ];
 
@@ -37,6 +37,15 @@ pub fn check(args: &[OsString]) -> Result {
         // `muldefs` is the value of `-z`.
         if is_obstacle || word == "muldefs" || word.starts_with('@') {
             return Err(error(ErrorKind::Unsupported, format!("the linker is given `{word}`")));
+        }
+    }
+    let mut words = linker_words(args).filter(|word| *word != b"-Xlinker");
+    while let Some(word) = words.next() {
+        let Some(joined) = word.strip_prefix(b"-R") else { continue };
+        let path = crate::system::path(if joined.is_empty() { words.next().unwrap_or_default() } else { joined });
+        // With a file it means `--just-symbols`, and otherwise `-rpath`.
+        if path.is_file() {
+            return Err(error(ErrorKind::Unsupported, format!("the linker is given `-R {}`", path.display())));
         }
     }
     Ok(())

@@ -318,3 +318,16 @@ fn changed_objects_and_special_links_keep_their_meaning() {
     assert!(defines(&scratch, "libvalues.so", "other"));
     assert_eq!(scratch.fail(1, "graver cc -flto main.o").matches("undefined reference").count(), 1);
 }
+
+#[test]
+fn a_search_path_is_told_from_a_file_of_symbols() {
+    let scratch = Scratch::new().with("main.c", "int unused(void) { return 1; } int main(void) { return 0; }");
+    scratch.run("graver cc -O2 -flto -c main.c; echo 'int elsewhere;' | graver cc -x c -c - -o symbols.o");
+    for flags in ["-Wl,-R,.", "-Wl,-R -Wl,/absent", "-Wl,-R."] {
+        assert_eq!(scratch.fail(0, &format!("graver cc -flto main.o {flags}")), "");
+        assert!(!defines(&scratch, "a.out", "unused"), "{flags}");
+    }
+    for flags in ["-Wl,-R,symbols.o", "-Wl,-Rsymbols.o"] {
+        assert_contains(&scratch.fail(0, &format!("graver cc -flto main.o {flags}")), "is given `-R symbols.o`");
+    }
+}
