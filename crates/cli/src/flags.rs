@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::num::NonZero;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use clap::builder::PossibleValuesParser;
@@ -40,7 +41,10 @@ pub struct Processor {
     cpu: Option<String>,
     /// More such features, as in +avx2,+bmi
     #[arg(long, alias = "mattr", value_name = "LIST", allow_hyphen_values = true)]
-    features: Option<String>,
+    features: Vec<String>,
+    /// All of `features` as one list.
+    #[arg(skip)]
+    joined_features: OnceLock<String>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -83,7 +87,8 @@ pub fn all_cores() -> usize {
 
 impl Processor {
     pub fn settings(&self) -> Settings<'_> {
-        Settings { cpu: self.cpu.as_deref(), features: self.features.as_deref().unwrap_or(""), ..Settings::default() }
+        let features = self.joined_features.get_or_init(|| self.features.join(",")).as_str();
+        Settings { cpu: self.cpu.as_deref(), features, ..Settings::default() }
     }
 }
 

@@ -118,3 +118,17 @@ fn constant_vectors_may_hold_addresses() {
         }";
     Scratch::new().with("a.ll", program).run("graver run -O0 a.ll; graver run -O2 a.ll");
 }
+
+#[test]
+fn lists_of_features_add_up() {
+    let program = "define i64 @f(i64 %x) {
+          %ones = call i64 @llvm.ctpop.i64(i64 %x)
+          %zeros = call i64 @llvm.ctlz.i64(i64 %x, i1 false)
+          %sum = add i64 %ones, %zeros
+          ret i64 %sum
+        }";
+    let compile = "graver compile -mtriple=x86_64-linux-gnu -mattr=+popcnt -mattr +lzcnt a.ll --emit asm -o -";
+    let assembly = Scratch::new().with("a.ll", program).run(compile);
+    assert_contains(&assembly, "popcnt");
+    assert_contains(&assembly, "lzcnt");
+}
