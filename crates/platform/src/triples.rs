@@ -24,6 +24,13 @@ impl Platform {
         if let [arch, "w64", "mingw"] | [arch, "w64", "windows", "gnu"] = parts[..] {
             parts = vec![arch, "pc", "windows", "gnu"];
         }
+        // On Linux the vendor decides nothing, and each toolchain makes up its own.
+        if let [_, vendor, "linux", ..] = &mut parts[..] {
+            *vendor = "unknown";
+        }
+        if parts[0] == "amd64" {
+            parts[0] = "x86_64";
+        }
         let triple: Triple = parts.join("-").parse().ok()?;
         let arch = match triple.architecture {
             Architecture::X86_64 => Arch::X86_64,
@@ -94,7 +101,7 @@ mod tests {
 
     #[test]
     fn linux_has_many_spellings() {
-        for vendor in ["", "unknown-", "pc-", "redhat-", "suse-", "alpine-", "conda-"] {
+        for vendor in ["", "unknown-", "pc-", "redhat-", "suse-", "alpine-", "conda-", "none-", "Acme-", "-"] {
             for system in ["linux", "linux-gnu", "linux-musl", "linux6.1.0-gnu2.36.0"] {
                 for arch in [Arch::X86_64, Arch::Aarch64] {
                     let triple = format!("{}-{vendor}{system}", arch.name());
@@ -102,6 +109,7 @@ mod tests {
                 }
             }
         }
+        assert_eq!(platform("amd64-pc-linux-gnu"), Some(Platform::linux(Arch::X86_64)));
         assert_eq!(platform("arm64"), Some(Platform::linux(Arch::Aarch64)));
     }
 
