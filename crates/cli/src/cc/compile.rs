@@ -5,13 +5,15 @@ use std::io::Write;
 use std::path::Path;
 use std::process::Stdio;
 
-use graver_driver::{Compiled, Failure, Input, RemarkPrinter, Session, Settings, Source, Warning, WarningKind};
+use graver_driver::{
+    Compiled, ErrorKind, Failure, Input, RemarkPrinter, Session, Settings, Source, Warning, WarningKind,
+};
 
 use super::flags::Request;
 use super::own_flags::OwnFlags;
 use super::plan::Job;
 use super::remarks;
-use crate::{Result, files, lto, say};
+use crate::{Result, error, files, lto, say};
 
 const LINE_TABLES: &[&str] = &["-debug-info-kind=line-tables-only", "-dwarf-version=5"];
 
@@ -48,6 +50,12 @@ pub fn run(job: &Job, own_flags: &OwnFlags, bitcode: Option<Vec<u8>>) -> Result<
     });
     let compiled = session.compile(Input::Source(source.bytes));
     let mut compiled = compiled.map_err(|failure| with_source_line(job, &mut session, failure).locate(source))?;
+    // Under this flag, clang 22 reads such text as Intel's and clang 14 as AT&T's. The IR doesn't say which.
+    if job.has("-x86-asm-syntax=intel") && relies_on_default_syntax(&compiled.module.assembly) {
+        let message = "with `-masm=intel`, assembly outside a function is not supported unless it starts with \
+                       `.intel_syntax noprefix` or `.att_syntax`";
+        return Err(error(ErrorKind::Unsupported, message));
+    }
     if let Some(log) = &log {
         remarks::report(log, &RemarkPrinter::new(&compiled.module, &[source]));
     }
@@ -83,6 +91,22 @@ fn front_end(job: &Job, flags: &[&str]) -> Job {
     let kept = job.args.iter().filter(|word| *word != "-emit-obj" && *word != "-S").cloned();
     let added = ["-emit-llvm-bc", "-disable-llvm-passes", "-o", "-"].iter().chain(flags).map(OsString::from);
     Job { program: job.program.clone(), args: kept.chain(added).collect() }
+}
+
+/// Whether an instruction comes before any directive that chooses the syntax.
+fn relies_on_default_syntax(assembly: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(assembly);
+    // What follows a quote is a directive's string, and may hold any character.
+    let lines = text.lines().filter_map(|line| line.split(['#', '"']).next());
+    let statements = lines.flat_map(|line| line.split(';'));
+    for unlabelled in statements.filter_map(|statement| statement.rsplit(':').next()) {
+        match unlabelled.split_whitespace().next() {
+            Some(".intel_syntax" | ".att_syntax") => return false,
+            Some(word) if !word.starts_with('.') => return true,
+            _ => {}
+        }
+    }
+    false
 }
 
 /// Only debug information says which line is to blame. If the job asked for none, it fails once more, with line tables.

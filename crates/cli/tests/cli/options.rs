@@ -132,3 +132,14 @@ fn lists_of_features_add_up() {
     assert_contains(&assembly, "popcnt");
     assert_contains(&assembly, "lzcnt");
 }
+
+#[test]
+fn assembly_outside_a_function_must_state_its_syntax_under_masm_intel() {
+    let source = r#"__asm__(".data; text: .ascii \"a; b\"\n.text\n" CODE);"#;
+    let scratch = Scratch::new().with("a.c", source);
+    let compile = |code: &str| format!(r#"graver cc --target=x86_64-linux-gnu -masm=intel -c a.c '-DCODE="{code}"'"#);
+    assert_contains(&scratch.fail(1, &compile("f: push 7")), "`-masm=intel`");
+    scratch.run(&compile(".globl f"));
+    scratch.run(&compile(".intel_syntax noprefix; f: push 7"));
+    assert_contains(&scratch.run("llvm-objdump-22 -d a.o"), "$0x7");
+}
