@@ -110,6 +110,11 @@ impl FrameState {
     }
 }
 
+fn calls(body: &ir::Function, callee: ir::SymbolId) -> bool {
+    let addresses = body.symbols().filter(|&(_, symbol)| symbol == callee);
+    addresses.flat_map(|(address, _)| body.uses(address)).any(|slot| body.is_direct_call(slot))
+}
+
 /// # Managed code
 impl Module {
     /// Makes a function an operation. Only such a function may convert between references and integers. Any call in it
@@ -119,6 +124,10 @@ impl Module {
         let (id, declaration) = located(self.declaration(function))?;
         if declaration.is_defined {
             return Err(misuse("a function must get its role before its body"));
+        }
+        // A call is checked, and its function marked as managed, when it is built.
+        if self.unit.bodies.values().flatten().any(|body| calls(body, id)) {
+            return Err(misuse("a function must get its role before its calls"));
         }
         let (role, header_bytes) = match role {
             Role::Opaque => (ir::Role::Opaque, 0),

@@ -203,3 +203,14 @@ fn a_body_that_becomes_managed_must_keep_the_rules() {
     assert!(error.message().contains("a first `ptr` parameter"), "{error}");
     module.add_attribute(f, graver::Attribute::Managed).unwrap();
 }
+
+#[test]
+fn a_role_must_come_before_the_calls() {
+    let mut module = crate::parse(
+        "declare void @called()\ndeclare void @idle()\ndefine void @f() { call void @called()\n ret void }",
+    );
+    let [called, idle] = ["called", "idle"].map(|name| module.symbol(name).unwrap());
+    let error = module.set_role(called, graver::managed::Role::Poll).unwrap_err();
+    assert!(error.message().contains("before its calls"), "{error}");
+    module.set_role(idle, graver::managed::Role::Poll).unwrap();
+}
