@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{Function, NodeData, Value};
 use crate::{
-    Align, CallSite, FloatPred, FnAttrs, InlineAsm, IntPred, MemOperand, Op, ParamAttrs, Payload, SymbolId, Type,
-    low_mask,
+    Align, CallSite, FloatPred, FnAttrs, InlineAsm, IntPred, MemOperand, Op, ParamAttrs, ParamFlags, Payload, SymbolId,
+    Type, low_mask,
 };
 
 /// The memory of an `Alloca`, or one element of a `DynAlloca`.
@@ -157,7 +157,11 @@ impl Function {
     }
 
     /// The data for one new call node. Arguments past the end of `args` have no attributes.
-    pub fn call_data(&mut self, op: Op, site: CallSite, args: &[ParamAttrs]) -> NodeData {
+    pub fn call_data(&mut self, op: Op, mut site: CallSite, args: &[ParamAttrs]) -> NodeData {
+        // The call itself copies such an argument, whatever its callee does.
+        if args.iter().any(|attrs| attrs.flags.contains(ParamFlags::BY_VALUE)) {
+            site.attrs -= FnAttrs::NO_READ;
+        }
         let arg_count = args.iter().rposition(|attrs| *attrs != ParamAttrs::default()).map_or(0, |last| last + 1);
         self.calls.push(CallData { site, first_arg: self.arg_attrs.len() as u32, arg_count: arg_count as u32 });
         self.arg_attrs.extend_from_slice(&args[..arg_count]);
