@@ -170,12 +170,15 @@ fn neon_intrinsics() {
 #[test]
 fn inline_assembly() {
     assert_contains(&from_c(include_str!("assembly.c"), "").agrees_with_llvm("", ""), "done");
+    for text in [include_str!("unallocated-registers.ll"), include_str!("values-in-memory.ll")] {
+        Scratch::new().with("a.ll", text).agrees_with_llvm("", "");
+    }
     for (call, reason) in [
         (r#""frobnicate", ""()"#, "doesn't assemble"),
         (r#""neg $1, $1", "r"(i64 %x)"#, "without its operand 1"),
         (r#""neg ${0:q}", "r"(i64 %x)"#, "modifier `q`"),
         (r#""", "I"(i64 4097)"#, "the constraint `I`"),
-        (r#""", "{x16}"(i64 %x)"#, "the constraint `{x16}`"),
+        (r#""", "{x29}"(i64 %x)"#, "the constraint `{x29}`"),
         (r#""", "{x0},{w0}"(i64 %x, i32 1)"#, "two values in one register"),
         (r#""", "~{fp}"()"#, "frame needs"),
         (r#""", "~{za}"()"#, "overwrites `za`"),
