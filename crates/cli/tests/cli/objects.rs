@@ -146,20 +146,24 @@ fn nothing_outside_a_group_needs_its_local_symbols() {
     let module = r#"$f = comdat any
         @local = internal global i32 7, comdat($f)
         @pointer = internal global ptr @local, comdat($f)
+        @alias = internal alias ptr, ptr @pointer
         define weak void @poll() noinline { ret void }
         define weak_odr ptr addrspace(1) @f(ptr addrspace(1) %p) comdat gc "statepoint-example" {
           call void @poll()
           ret ptr addrspace(1) %p
         }
         define i32 @NAME() {
-          %p = load volatile ptr, ptr @pointer
+          %p = load volatile ptr, ptr LOCAL
           %r = load i32, ptr %p
           ret i32 %r
         }"#;
-    let scratch = scratch.with("c.ll", module.replace("NAME", "other")).with("d.ll", module.replace("NAME", "main"));
-    scratch.run("graver compile c.ll; graver compile d.ll");
-    for linker in LINKERS {
-        scratch.fail(7, &format!("clang-22 {linker} c.o d.o; ./a.out"));
+    for local in ["@pointer", "@alias"] {
+        let text = |name| module.replace("LOCAL", local).replace("NAME", name);
+        let scratch = Scratch::new().with("c.ll", text("other")).with("d.ll", text("main"));
+        scratch.run("graver compile c.ll; graver compile d.ll");
+        for linker in LINKERS {
+            scratch.fail(7, &format!("clang-22 {linker} c.o d.o; ./a.out"));
+        }
     }
 }
 
