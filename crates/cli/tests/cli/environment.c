@@ -20,6 +20,8 @@ static void of_floats(double x) {
     SHOW("%a", x / 3);
     SHOW("%a", x - x);
     SHOW("%a", (float)x);
+    SHOW("%a", (double)(_Float16)x);
+    if (x > -1e30 && x < 1e30) SHOW("%ld", (long)((__int128)x >> 8));
     SHOW("%La", (long double)x * x * x);
     SHOW("%a", __builtin_rint(x));
     SHOW("%a", __builtin_floor(x));
@@ -34,6 +36,7 @@ static void of_floats(double x) {
 static void of_integers(uint64_t n) {
     SHOW("%a", (double)n);
     SHOW("%a", (float)n);
+    SHOW("%a", (double)(_Float16)n);
     SHOW("%a", (float)(uint32_t)n);
     SHOW("%a", (double)(int64_t)n);
     SHOW("%a", (double)((unsigned __int128)n << 64 | 1));
