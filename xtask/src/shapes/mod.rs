@@ -31,6 +31,7 @@ shapes! {
     debug_variables 1000  repeated_tests 1000  switch_tables 500  overwritten_stores 1000  small_allocations 1000
     copies 1000  wide_struct 2000  bounds_checks 1500  twin_functions 1000  private_globals 1500
     folding_cases 3000  chain_after_a_wide_phi 1000  described_spills 1000  coroutine_variables 800  size_questions 1000
+    spills_after_setjmp 1000
 }
 
 /// `@mix` adds to the checksum, and gives a value that no pass can know.

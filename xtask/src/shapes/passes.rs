@@ -173,6 +173,15 @@ pub fn debug_variables(n: usize) -> [String; 2] {
 
 /// For the same, where each statement spills a value that is then the argument of a call.
 pub fn described_spills(n: usize) -> [String; 2] {
+    spills_after("", n)
+}
+
+/// The same in a function whose slots are never shared.
+pub fn spills_after_setjmp(n: usize) -> [String; 2] {
+    spills_after("%buffer = alloca [64 x i64]\ncall i32 @_setjmp(ptr %buffer), !dbg !4\n", n)
+}
+
+fn spills_after(start: &str, n: usize) -> [String; 2] {
     let step = "%sum# = add i64 %v#, #, !dbg !4
         %inner# = call i64 @mix(i64 #), !dbg !4
         call i64 @mix(i64 %sum#), !dbg !4
@@ -180,9 +189,10 @@ pub fn described_spills(n: usize) -> [String; 2] {
     let steps = each(n, step);
     let others = format!(
         r#"define void @described(i64 %v0) noinline !dbg !3 {{
-        #dbg_value(i64 %v0, !6, !DIExpression(), !4)
+        {start}#dbg_value(i64 %v0, !6, !DIExpression(), !4)
         {steps}ret void
         }}
+        declare i32 @_setjmp(ptr) returns_twice
         {DEBUG_INFO}
         !6 = !DILocalVariable(name: "first", arg: 1, scope: !3, file: !1, line: 1, type: !5)"#
     );
@@ -301,29 +311,29 @@ pub fn folding_cases(n: usize) -> [String; 2] {
     ))
 }
 
+/// A switch whose every arm runs `arm` and goes on to the block `%join`, which this opens.
+fn wide_join(n: usize, arm: &str) -> String {
+    let cases = each(n, "i64 #001, label %b#");
+    let arms = each(n, &format!("b#:\n{arm}br label %join"));
+    format!("switch i64 %x, label %join [\n{cases}]\n{arms}join:\n")
+}
+
 /// For the combiner: each link of a chain could move through a wide phi of constants.
 pub fn chain_after_a_wide_phi(n: usize) -> [String; 2] {
-    let cases = each(n, "i64 #001, label %b#");
-    let arms = each(n, "b#:\nbr label %join");
+    let join = wide_join(n, "");
     let incoming = list(n, "[ #, %b# ]");
     let chain = each(n, "%m# = mul i64 %v#, #3\n%v^ = xor i64 %m#, ^");
-    alone(format!(
-        "switch i64 %x, label %join [\n{cases}]\n{arms}join:\n%v0 = phi i64 [ 1, %entry ], {incoming}\n{chain}ret i64 %v{n}\n"
-    ))
+    alone(format!("{join}%v0 = phi i64 [ 1, %entry ], {incoming}\n{chain}ret i64 %v{n}\n"))
 }
 
 /// For object sizes: each question is about an offset from one wide phi. Any answer is above the bound that it meets.
 pub fn size_questions(n: usize) -> [String; 2] {
-    let cases = each(n, "i64 #001, label %b#");
-    let arms = each(n, "b#:\ncall i64 @mix(i64 #)\nbr label %join");
+    let join = wide_join(n, "call i64 @mix(i64 #)\n");
     let incoming = list(n, "[ getelementptr (i8, ptr @memory, i64 8), %b# ]");
     let question = "%p# = getelementptr i8, ptr %chosen, i64 16
         %size# = call i64 @llvm.objectsize.i64.p0(ptr %p#, i1 false, i1 true, i1 false)
         %bounded# = call i64 @llvm.umin.i64(i64 %size#, i64 8)
         call i64 @mix(i64 %bounded#)";
     let questions = each(n, question);
-    alone(format!(
-        "switch i64 %x, label %join [\n{cases}]\n{arms}join:
-        %chosen = phi ptr [ @memory, %entry ], {incoming}\n{questions}ret i64 0\n"
-    ))
+    alone(format!("{join}%chosen = phi ptr [ @memory, %entry ], {incoming}\n{questions}ret i64 0\n"))
 }

@@ -51,6 +51,7 @@ fn counting_without_optimizing_takes_near_linear_work() {
         "cleanups",
         "debug_variables",
         "described_spills",
+        "spills_after_setjmp",
     ]
     .map(named);
     assert_near_linear(shapes, "-O0 --profile-generate=counts --target aarch64-linux-gnu");
