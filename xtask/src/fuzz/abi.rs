@@ -50,7 +50,11 @@ impl Case<'_> {
                 let complaint = match self.link_and_run(&["case.o", theirs, "support.o"], 30) {
                     Ok(printed) if printed.ends_with(LAST_LINE) => {
                         let is_new = |line: &&str| !excused.lines().any(|other| other == *line);
-                        let wrong: Vec<&str> = printed.lines().filter(is_new).collect();
+                        let mut wrong = printed.lines().filter(is_new).collect::<Vec<&str>>();
+                        if !wrong.is_empty() {
+                            let hidden = self.disagreements_when_optimized(cpu)?;
+                            wrong.retain(|&line| !hidden.lines().any(|other| other == line));
+                        }
                         if wrong.is_empty() {
                             continue;
                         }
@@ -63,5 +67,11 @@ impl Case<'_> {
             }
         }
         Ok(Verdict::Passed)
+    }
+
+    /// Where clang's callee reads the wrong register, its unoptimized caller may happen to have left the value there.
+    fn disagreements_when_optimized(&self, cpu: &str) -> Result<String> {
+        self.run(60, &mut self.clang(cpu, &["-O2", "-c", "callers.ll", "-o", "optimized.o"]))?;
+        self.link_and_run(&["callees.o", "optimized.o", "support.o"], 30)
     }
 }
